@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(epochcast VERSION 0.1.0 LANGUAGES CXX)
+project(epochcast VERSION 0.2.0 LANGUAGES CXX)
 
 option(EPOCHCAST_TESTS "Build the tests" OFF)
 option(EPOCHCAST_PYTHON "Build the Python module" OFF)
@@ -33,7 +33,9 @@ find_package(nlohmann_json 3.11 REQUIRED)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 
-# Gives `target` every .cpp under the folders, less those that match EXCLUDE. A folder is one unity group.
+include(cmake/Units.cmake)
+
+# Gives `target` every .cpp under the folders, less those that match EXCLUDE. A folder is compiled as few units.
 function(epochcast_sources target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "EXCLUDE" "")
   list(TRANSFORM arg_UNPARSED_ARGUMENTS APPEND "/*.cpp")
@@ -43,10 +45,12 @@ function(epochcast_sources target)
   endif()
   foreach(source IN LISTS sources)
     get_filename_component(folder "${source}" DIRECTORY)
-    string(MAKE_C_IDENTIFIER "${folder}" group)
+    string(MAKE_C_IDENTIFIER "${folder}" stem)
+    epochcast_unit_of("${PROJECT_SOURCE_DIR}/${source}" "${stem}" group)
     set_source_files_properties("${source}" PROPERTIES UNITY_GROUP "${group}")
   endforeach()
   target_sources(${target} PRIVATE ${sources})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${sources})
   set_target_properties(${target} PROPERTIES UNITY_BUILD ${EPOCHCAST_UNITY} UNITY_BUILD_MODE GROUP)
 endfunction()
 

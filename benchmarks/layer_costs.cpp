@@ -8,7 +8,7 @@
 #include "core/input/load.hpp"
 #include "models/layers/step_work.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 namespace {
 
 template <class Action>
@@ -38,11 +38,11 @@ Json time_costing(std::string_view name) {
 }
 
 }  // namespace
-}  // namespace epochcast
+}  // namespace epochcast::models
 
 int main() {  // NOLINT(bugprone-exception-escape)
-  using epochcast::time_costing;
-  fmt::print(
-      "{}\n",
-      epochcast::Json::array({time_costing("deepcam"), time_costing("resnet152"), time_costing("densenet169")}).dump());
+  using epochcast::models::time_costing;
+  fmt::print("{}\n", epochcast::core::Json::array(
+                         {time_costing("deepcam"), time_costing("resnet152"), time_costing("densenet169")})
+                         .dump());
 }

@@ -2,7 +2,7 @@
 
 #include <stdexcept>
 
-namespace epochcast {
+namespace epochcast::core {
 
 /// Bad input, or a configuration that cannot run. The message names the file, the field and the cause. Exit status 2.
 struct InputError : std::runtime_error {
@@ -24,4 +24,4 @@ struct Interrupted : std::runtime_error {
   Interrupted() : std::runtime_error("interrupted") {}
 };
 
-}  // namespace epochcast
+}  // namespace epochcast::core

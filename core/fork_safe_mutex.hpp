@@ -4,7 +4,7 @@
 
 #include <mutex>
 
-namespace epochcast {
+namespace epochcast::core {
 
 /// One mutex for each `Owner`, which fork() waits for. A child would otherwise inherit it from a thread that it does
 /// not have, locked for ever. Take no other lock while holding it.
@@ -16,4 +16,4 @@ std::mutex& fork_safe_mutex() {
   return mutex;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::core

@@ -3,7 +3,7 @@
 #include <array>
 #include <cmath>
 
-namespace epochcast {
+namespace epochcast::core {
 
 /// The standard normal's 95th percentile.
 inline constexpr double kNinetyPercent = 1.6448536269514722;
@@ -14,4 +14,4 @@ inline std::array<double, 2> ninety_percent_interval(double median, double log_v
   return {median / factor, median * factor};
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::core

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-namespace epochcast {
+namespace epochcast::core {
 
 /// What a result must tell its reader besides the numbers.
 struct Notes {
@@ -19,4 +19,4 @@ struct Notes {
   void defaulted(std::string key, std::string how) { defaults.emplace_back(std::move(key), std::move(how)); }
 };
 
-}  // namespace epochcast
+}  // namespace epochcast::core

@@ -11,7 +11,7 @@
 
 #include "core/errors.hpp"
 
-namespace epochcast {
+namespace epochcast::core {
 namespace {
 
 thread_local std::function<void()> interrupt_check;
@@ -70,4 +70,4 @@ void parallel_for(std::size_t count, const std::function<void(std::size_t)>& wor
   if (progress) progress(task, count, count);
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::core

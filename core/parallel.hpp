@@ -4,7 +4,7 @@
 #include <functional>
 #include <string_view>
 
-namespace epochcast {
+namespace epochcast::core {
 
 /// Tells the user how far a long task has come. May be empty. Only the calling thread calls it.
 using Progress = std::function<void(std::string_view task, std::size_t done, std::size_t total)>;
@@ -32,4 +32,4 @@ std::size_t usable_cores();
 void parallel_for(std::size_t count, const std::function<void(std::size_t)>& work, std::size_t threads = 0,
                   const Progress& progress = {}, std::string_view task = {});
 
-}  // namespace epochcast
+}  // namespace epochcast::core

@@ -9,7 +9,7 @@
 #include "core/errors.hpp"
 #include "core/input/text.hpp"
 
-namespace epochcast {
+namespace epochcast::core {
 namespace {
 
 struct Unit {
@@ -114,4 +114,4 @@ std::string format_amount(double amount, Dimension dimension) {
                                  : fmt::format("{:.3g} {}", number, best->symbol);
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::core

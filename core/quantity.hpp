@@ -10,7 +10,7 @@
 
 #include "core/traced.hpp"
 
-namespace epochcast {
+namespace epochcast::core {
 
 /// Powers of seconds, bytes, floating-point operations and joules.
 struct Dimension {
@@ -139,4 +139,4 @@ std::string to_text(const Quantity<D, Rep>& quantity) {
   return format_amount(quantity.value(), D);
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::core

@@ -7,7 +7,7 @@
 
 #include "core/fork_safe_mutex.hpp"
 
-namespace epochcast {
+namespace epochcast::core {
 
 std::uint64_t stable_hash(std::string_view text) {
   std::uint64_t hash = 0xcbf29ce484222325U;
@@ -75,4 +75,4 @@ Traced pow(const Traced& x, const Traced& power) {
   return Traced::chain(value, power.value() * value / x.value(), x, value * std::log(x.value()), power);
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::core

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace epochcast {
+namespace epochcast::core {
 
 /// A fitted number's identity. Its prior is normal with mean 0. The name starts with its domain:
 /// `runs.stack.x.compute`.
@@ -72,4 +72,4 @@ inline Traced min(const Traced& a, const Traced& b) { return a.value() <= b.valu
 inline double value_of(double x) { return x; }
 inline double value_of(const Traced& x) { return x.value(); }
 
-}  // namespace epochcast
+}  // namespace epochcast::core

@@ -5,7 +5,7 @@
 #include "core/input/load.hpp"
 #include "core/input/text.hpp"
 
-namespace epochcast {
+namespace epochcast::platforms {
 namespace {
 
 constexpr std::size_t index_of(Precision precision) { return static_cast<std::size_t>(precision); }
@@ -100,4 +100,4 @@ Device load_device(const Input& reference) { return load_at_depth(reference, 0);
 
 Precision parse_precision(const Input& name) { return precision_named(lower_case(name.text()), name); }
 
-}  // namespace epochcast
+}  // namespace epochcast::platforms

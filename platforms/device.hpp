@@ -5,8 +5,9 @@
 #include <string_view>
 
 #include "core/input/input.hpp"
+#include "platforms/namespace.hpp"
 
-namespace epochcast {
+namespace epochcast::platforms {
 
 enum class Precision { kFp64, kFp32, kTf32, kBf16, kMixedFp16, kFp16Storage };
 inline constexpr std::array<std::string_view, 6> kPrecisionNames{"fp64", "fp32",       "tf32",
@@ -40,4 +41,4 @@ Device load_device(const Input& reference);
 /// One of kPrecisionNames; also `fp16`, and `fp32-or-tf32` (a default that was not recorded, taken as tf32).
 Precision parse_precision(const Input& name);
 
-}  // namespace epochcast
+}  // namespace epochcast::platforms

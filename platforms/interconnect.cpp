@@ -7,7 +7,7 @@
 
 #include "platforms/topologies/leaves.hpp"
 
-namespace epochcast {
+namespace epochcast::platforms {
 
 Interconnect::Interconnect(const Platform& platform, bool host_buffers)
     : platform_(platform),
@@ -89,4 +89,4 @@ std::string Interconnect::structure() const {
   return text;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::platforms

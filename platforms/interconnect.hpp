@@ -7,7 +7,7 @@
 #include "platforms/platform.hpp"
 #include "platforms/topologies/topology.hpp"
 
-namespace epochcast {
+namespace epochcast::platforms {
 
 /// Where a rank runs.
 struct Endpoint {
@@ -57,4 +57,4 @@ class Interconnect {
   std::unique_ptr<Topology> topology_;
 };
 
-}  // namespace epochcast
+}  // namespace epochcast::platforms

@@ -13,7 +13,7 @@
 #include "platforms/platform.hpp"
 #include "platforms/topologies/topology.hpp"
 
-namespace epochcast {
+namespace epochcast::platforms {
 namespace {
 
 bool is_tofu(const NetworkSpec& network) { return network.topology == "tofu"; }
@@ -181,4 +181,4 @@ std::vector<Count> embed(const NetworkSpec& network, const Shape& shape) {
   return nodes;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::platforms

@@ -5,7 +5,7 @@
 
 #include "platforms/network_spec.hpp"
 
-namespace epochcast {
+namespace epochcast::platforms {
 
 /// The lengths of a job's logical axes on a torus or mesh. Its nodes count through them, the first fastest.
 using Shape = std::vector<Count>;
@@ -28,4 +28,4 @@ bool shape_fits(const NetworkSpec& network, const Shape& shape);
 /// of neighbours wherever the job lies. A job of one or two axes winds through such a 3D torus.
 std::vector<Count> embed(const NetworkSpec& network, const Shape& shape);
 
-}  // namespace epochcast
+}  // namespace epochcast::platforms

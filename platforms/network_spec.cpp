@@ -7,7 +7,7 @@
 #include "core/input/catalog.hpp"
 #include "platforms/platform.hpp"
 
-namespace epochcast {
+namespace epochcast::platforms {
 namespace {
 
 void parse_switches(const Input& input, Count nodes, NetworkSpec& spec) {
@@ -99,4 +99,4 @@ NetworkSpec parse_network(const Input& network, Count nodes) {
   return spec;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::platforms

@@ -6,8 +6,9 @@
 #include <vector>
 
 #include "core/input/input.hpp"
+#include "platforms/namespace.hpp"
 
-namespace epochcast {
+namespace epochcast::platforms {
 
 /// How a node's devices reach each other: `node.fabric`.
 struct FabricSpec {
@@ -17,13 +18,14 @@ struct FabricSpec {
   Bandwidth bandwidth = kUnlimited;  ///< Out of one device, in one direction.
   Seconds latency;
   bool in_network_reduction = false;  ///< The switch adds, as NVLink SHARP does.
+  Count nodes = 1;                    ///< In one fabric domain: 18 for an NVL72 rack.
 };
 
 inline constexpr std::array<std::string_view, 5> kTopologyNames{"fat-tree", "dragonfly", "dragonfly+", "torus", "tofu"};
 
 /// How nodes reach each other: `network`.
 struct NetworkSpec {
-  std::string topology;      ///< One of kTopologyNames.
+  std::string topology;      ///< One of kTopologyNames. Empty where the machine has no network.
   Bandwidth link_bandwidth;  ///< Per NIC or torus link, in one direction.
   Seconds latency;           ///< Per message, end to end.
   Seconds hop_latency;       ///< Added for each switch or torus hop.
@@ -44,10 +46,11 @@ struct NetworkSpec {
   bool in_network_reduction = false;  ///< The switches add, as SHARP does.
   std::string library;                ///< The usual collective library. Empty: chosen by the kind of device.
 
+  [[nodiscard]] bool exists() const { return !topology.empty(); }
   [[nodiscard]] bool is_grid() const { return !dimensions.empty(); }
 };
 
 FabricSpec parse_fabric(const Input& fabric);
 NetworkSpec parse_network(const Input& network, Count nodes);
 
-}  // namespace epochcast
+}  // namespace epochcast::platforms

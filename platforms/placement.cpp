@@ -9,7 +9,7 @@
 
 #include "core/input/text.hpp"
 
-namespace epochcast {
+namespace epochcast::platforms {
 namespace {
 
 /// A compact box of `nodes` that tiles `shape`, which it divides: each prime goes to the shortest axis with room.
@@ -188,4 +188,4 @@ std::string Placement::structure() const {
                      instances(), layout_.seed, box_text(layout_.shape), box_text(tile_));
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::platforms

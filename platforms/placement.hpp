@@ -9,7 +9,7 @@
 #include "platforms/interconnect.hpp"
 #include "platforms/job_shape.hpp"
 
-namespace epochcast {
+namespace epochcast::platforms {
 
 inline constexpr Count kMostRanks = 4'000'000;
 
@@ -70,4 +70,4 @@ class Placement {
   Shape tile_;  ///< The box of one model-parallel group, under an axis-aligned placement.
 };
 
-}  // namespace epochcast
+}  // namespace epochcast::platforms

@@ -8,7 +8,7 @@
 
 #include "core/input/load.hpp"
 
-namespace epochcast {
+namespace epochcast::platforms {
 namespace {
 
 constexpr Count kMostInNode = 1024;
@@ -73,4 +73,4 @@ Platform parse_platform(const Input& input) {
   return platform;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::platforms

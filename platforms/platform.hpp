@@ -7,7 +7,7 @@
 #include "platforms/network_spec.hpp"
 #include "platforms/storage_spec.hpp"
 
-namespace epochcast {
+namespace epochcast::platforms {
 
 inline constexpr Count kMostNodes = 2'000'000;
 
@@ -43,4 +43,4 @@ Platform load_platform(const Input& reference);
 /// The same for an object whose `extends` is already merged in.
 Platform parse_platform(const Input& input);
 
-}  // namespace epochcast
+}  // namespace epochcast::platforms

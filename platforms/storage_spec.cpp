@@ -1,6 +1,6 @@
 #include "platforms/storage_spec.hpp"
 
-namespace epochcast {
+namespace epochcast::platforms {
 namespace {
 
 StorageTier parse_tier(const Input& input) {
@@ -26,4 +26,4 @@ StorageSpec parse_storage(const Input& storage) {
   return spec;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::platforms

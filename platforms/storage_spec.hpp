@@ -4,8 +4,9 @@
 #include <optional>
 
 #include "core/input/input.hpp"
+#include "platforms/namespace.hpp"
 
-namespace epochcast {
+namespace epochcast::platforms {
 
 /// A level of storage. A limit that is not stated is no limit.
 struct StorageTier {
@@ -15,6 +16,7 @@ struct StorageTier {
   Bandwidth client_bandwidth = kUnlimited;                           ///< Into one node.
   Frequency metadata_rate{std::numeric_limits<double>::infinity()};  ///< File opens a second, over the whole tier.
   Count shared_by = 1;                                               ///< Nodes on one local drive.
+  bool via_network = false;  ///< Its traffic crosses the NICs and uplinks of the job.
 };
 
 struct StorageSpec {
@@ -25,4 +27,4 @@ struct StorageSpec {
 
 StorageSpec parse_storage(const Input& storage);
 
-}  // namespace epochcast
+}  // namespace epochcast::platforms

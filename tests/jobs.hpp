@@ -7,7 +7,7 @@
 #include "studies/predict/predict.hpp"
 #include "tests/support.hpp"
 
-namespace epochcast {
+namespace epochcast::tests {
 
 /// Four layers of 6.25 ms forward, 12 ms backward and 50 MB of gradients, on links of 25 GB/s, in the ideal stack.
 inline Input textbook_job(std::string_view changes = "{}") {
@@ -33,4 +33,4 @@ inline std::string textbook_refusal(std::string_view changes) {
   return refusal([&] { return predicted(textbook_job(changes)); });
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::tests

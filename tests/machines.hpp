@@ -6,7 +6,7 @@
 #include "platforms/platform.hpp"
 #include "tests/support.hpp"
 
-namespace epochcast {
+namespace epochcast::tests {
 
 /// 4,096 nodes of one GPU on a fat tree of 25 GB/s and 1 us, 8 nodes to a leaf, with `changes` merged in.
 inline Platform flat_machine(std::string_view changes = "{}") {
@@ -17,4 +17,4 @@ inline Platform flat_machine(std::string_view changes = "{}") {
 
 inline Platform catalog_machine(const char* name) { return load_platform(Input(Json(name), "test")); }
 
-}  // namespace epochcast
+}  // namespace epochcast::tests

@@ -9,8 +9,9 @@
 
 #include "core/input/files.hpp"
 #include "core/input/input.hpp"
+#include "tests/namespace.hpp"
 
-namespace epochcast {
+namespace epochcast::tests {
 
 inline Input json_input(std::string_view text) { return Input::parse(text, "test.json"); }
 
@@ -56,4 +57,4 @@ class Scratch {
   std::string folder_;
 };
 
-}  // namespace epochcast
+}  // namespace epochcast::tests

@@ -12,7 +12,7 @@
 
 #include "core/errors.hpp"
 
-namespace epochcast {
+namespace epochcast::bindings {
 
 void hand_over_to_python(std::span<char*> arguments) {
   const auto checkout = std::filesystem::canonical("/proc/self/exe").parent_path().parent_path().parent_path();
@@ -29,4 +29,4 @@ void hand_over_to_python(std::span<char*> arguments) {
                                python, std::generic_category().message(errno)));
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::bindings

@@ -5,7 +5,9 @@
 #include <string_view>
 #include <utility>
 
-namespace epochcast {
+#include "bindings/namespace.hpp"
+
+namespace epochcast::bindings {
 
 /// The commands that are written in Python, with their help.
 inline constexpr std::array<std::pair<std::string_view, std::string_view>, 3> kPythonCommands{{
@@ -18,4 +20,4 @@ inline constexpr std::array<std::pair<std::string_view, std::string_view>, 3> kP
 /// .venv, or else python3.
 [[noreturn]] void hand_over_to_python(std::span<char*> arguments);
 
-}  // namespace epochcast
+}  // namespace epochcast::bindings

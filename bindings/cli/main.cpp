@@ -14,7 +14,7 @@
 #include "core/input/text.hpp"
 #include "studies/explore/row_file.hpp"
 
-namespace epochcast {
+namespace epochcast::bindings {
 namespace {
 
 constexpr int kBadInput = 2, kFault = 3, kInterrupted = 130;
@@ -133,10 +133,10 @@ int report_failure(std::string_view message, int status) {
 }
 
 }  // namespace
-}  // namespace epochcast
+}  // namespace epochcast::bindings
 
 int main(int count, char** words) {
-  using namespace epochcast;
+  using namespace epochcast::bindings;
   try {
     return run_command_line(std::span(words, count));
   } catch (const InputError& error) {

@@ -11,7 +11,7 @@
 
 #include "core/errors.hpp"
 
-namespace epochcast {
+namespace epochcast::bindings {
 namespace {
 
 std::atomic<bool> interrupted = false;
@@ -52,4 +52,4 @@ void print_output(std::string_view text) {
   }
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::bindings

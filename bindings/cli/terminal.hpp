@@ -2,9 +2,10 @@
 
 #include <string_view>
 
+#include "bindings/namespace.hpp"
 #include "core/parallel.hpp"
 
-namespace epochcast {
+namespace epochcast::bindings {
 
 /// Turns Ctrl-C into Interrupted at the next check_interrupt(). A second Ctrl-C ends the process at once.
 InterruptScope catch_interrupts();
@@ -15,4 +16,4 @@ Progress progress_bar();
 /// Throws InputError if standard output is full.
 void print_output(std::string_view text);
 
-}  // namespace epochcast
+}  // namespace epochcast::bindings

@@ -15,7 +15,7 @@
 
 namespace py = pybind11;
 
-namespace epochcast {
+namespace epochcast::bindings {
 namespace {
 
 using Clock = std::chrono::steady_clock;
@@ -138,13 +138,13 @@ void translate_error(std::exception_ptr error) {
 }
 
 }  // namespace
-}  // namespace epochcast
+}  // namespace epochcast::bindings
 
 PYBIND11_MODULE(_core, module) {
-  py::register_local_exception_translator(epochcast::translate_error);
+  py::register_local_exception_translator(epochcast::bindings::translate_error);
   module.attr("version") = EPOCHCAST_VERSION;
-  module.attr("options") = epochcast::option_names();
-  module.def("run", epochcast::run_from_python);
-  module.def("recorded", epochcast::recorded_text);
-  module.def("render", epochcast::render_for_python);
+  module.attr("options") = epochcast::bindings::option_names();
+  module.def("run", epochcast::bindings::run_from_python);
+  module.def("recorded", epochcast::bindings::recorded_text);
+  module.def("render", epochcast::bindings::render_for_python);
 }

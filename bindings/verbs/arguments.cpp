@@ -5,7 +5,7 @@
 #include "core/input/load.hpp"
 #include "studies/readers/reader.hpp"
 
-namespace epochcast {
+namespace epochcast::bindings {
 
 Json run_verb(const Verb& verb, const Input& arguments, Session& session) {
   constexpr std::size_t kMostWarnings = 20;
@@ -54,4 +54,4 @@ void sign_result(Json& result, const Calibration& calibration) {
   result["calibration"] = calibration.name();
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::bindings

@@ -6,7 +6,7 @@
 #include "bindings/verbs/verb.hpp"
 #include "core/fit/calibration.hpp"
 
-namespace epochcast {
+namespace epochcast::bindings {
 
 /// Runs a verb as both the command line and Python do: unknown arguments are refused, and the result's own warnings
 /// join the session's.
@@ -26,4 +26,4 @@ std::vector<Input> rows_argument(const Input& arguments, std::string_view key, N
 /// Adds the version and the calibration behind a result.
 void sign_result(Json& result, const Calibration& calibration);
 
-}  // namespace epochcast
+}  // namespace epochcast::bindings

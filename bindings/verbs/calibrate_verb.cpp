@@ -8,7 +8,7 @@
 #include "core/input/files.hpp"
 #include "studies/calibration/calibrate.hpp"
 
-namespace epochcast {
+namespace epochcast::bindings {
 namespace {
 
 Json run_calibrate(const Input& arguments, Session& session) {
@@ -62,4 +62,4 @@ Verb calibrate_verb() {
           render_calibrate};
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::bindings

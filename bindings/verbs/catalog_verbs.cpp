@@ -5,7 +5,7 @@
 #include "core/input/load.hpp"
 #include "core/input/text.hpp"
 
-namespace epochcast {
+namespace epochcast::bindings {
 namespace {
 
 const std::vector<std::string_view> kListedKinds{"platform", "device", "workload", "stack", "library"};
@@ -53,4 +53,4 @@ Verb show_verb() {
           run_show};
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::bindings

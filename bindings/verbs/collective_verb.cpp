@@ -10,7 +10,7 @@
 #include "models/collectives/algorithm.hpp"
 #include "studies/collectives/collective_query.hpp"
 
-namespace epochcast {
+namespace epochcast::bindings {
 namespace {
 
 constexpr std::size_t kMostSizes = 256;
@@ -166,4 +166,4 @@ Verb collective_verb() {
           render_collective};
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::bindings

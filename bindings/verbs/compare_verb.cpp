@@ -12,7 +12,7 @@
 #include "studies/explore/changes.hpp"
 #include "studies/explore/compare.hpp"
 
-namespace epochcast {
+namespace epochcast::bindings {
 namespace {
 
 /// Whether a name, a file or an object is a machine, and not a scenario.
@@ -124,4 +124,4 @@ Verb compare_verb() {
           comparison_text};
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::bindings

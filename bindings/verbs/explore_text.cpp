@@ -10,7 +10,7 @@
 #include "studies/explore/condition.hpp"
 #include "studies/explore/explanation.hpp"
 
-namespace epochcast {
+namespace epochcast::bindings {
 namespace {
 
 std::vector<std::string> names_in(const Json& row, const char* key) {
@@ -140,4 +140,4 @@ std::string comparison_text(const Json& rows) {
          '\n' + reasons;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::bindings

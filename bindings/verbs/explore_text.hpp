@@ -2,9 +2,10 @@
 
 #include <string>
 
+#include "bindings/namespace.hpp"
 #include "core/json.hpp"
 
-namespace epochcast {
+namespace epochcast::bindings {
 
 /// Some rows of a sweep, in the columns that a person wants.
 std::string sweep_table(const Json& rows);
@@ -13,4 +14,4 @@ std::string sweep_text(const Json& rows);
 std::string search_text(const Json& rows);
 std::string comparison_text(const Json& rows);
 
-}  // namespace epochcast
+}  // namespace epochcast::bindings

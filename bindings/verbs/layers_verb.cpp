@@ -7,7 +7,7 @@
 #include "core/input/load.hpp"
 #include "studies/layers/list_layers.hpp"
 
-namespace epochcast {
+namespace epochcast::bindings {
 namespace {
 
 Json run_layers(const Input& arguments, Session& /*session*/) {
@@ -69,4 +69,4 @@ Verb layers_verb() {
           render_layers};
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::bindings

@@ -9,7 +9,7 @@
 #include "studies/explore/trace_events.hpp"
 #include "studies/tables/predict_table.hpp"
 
-namespace epochcast {
+namespace epochcast::bindings {
 namespace {
 
 Json run_table(const Input& arguments, const Calibration& calibration, Session& session) {
@@ -67,4 +67,4 @@ Verb predict_verb() {
       run_predict, prediction_text};
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::bindings

@@ -8,7 +8,7 @@
 
 #include "bindings/verbs/text_table.hpp"
 
-namespace epochcast {
+namespace epochcast::bindings {
 namespace {
 
 std::string headline(const Json& result) {
@@ -109,4 +109,4 @@ std::string prediction_text(const Json& result) {
                             format_field("", result["calibration"]));
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::bindings

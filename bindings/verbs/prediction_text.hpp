@@ -2,11 +2,12 @@
 
 #include <string>
 
+#include "bindings/namespace.hpp"
 #include "core/json.hpp"
 
-namespace epochcast {
+namespace epochcast::bindings {
 
 /// A prediction, or a list of them, for a person.
 std::string prediction_text(const Json& result);
 
-}  // namespace epochcast
+}  // namespace epochcast::bindings

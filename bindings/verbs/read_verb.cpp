@@ -5,7 +5,7 @@
 #include "bindings/verbs/arguments.hpp"
 #include "core/input/text.hpp"
 
-namespace epochcast {
+namespace epochcast::bindings {
 namespace {
 
 /// A cell of a table or a `--set` is text. It becomes a number if it spells one, unless its column holds names.
@@ -38,4 +38,4 @@ Verb read_verb() {
           run_read};
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::bindings

@@ -3,7 +3,7 @@
 #include "bindings/verbs/arguments.hpp"
 #include "core/input/load.hpp"
 
-namespace epochcast {
+namespace epochcast::bindings {
 
 std::vector<Option> scenario_options(std::vector<Option> more) {
   more.insert(more.begin(),
@@ -42,4 +42,4 @@ SimulationOptions simulation_arguments(const Input& arguments) {
           .seed = static_cast<std::uint64_t>(arguments.count_or("seed", 0, 0))};
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::bindings

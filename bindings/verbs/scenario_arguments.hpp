@@ -5,7 +5,7 @@
 #include "bindings/verbs/verb.hpp"
 #include "studies/predict/predict.hpp"
 
-namespace epochcast {
+namespace epochcast::bindings {
 
 /// The options that describe one scenario, followed by `more`.
 std::vector<Option> scenario_options(std::vector<Option> more);
@@ -18,4 +18,4 @@ Input with_scenario_arguments(const Input& base, const Input& arguments);
 /// `seed` and `exhaustive`.
 SimulationOptions simulation_arguments(const Input& arguments);
 
-}  // namespace epochcast
+}  // namespace epochcast::bindings

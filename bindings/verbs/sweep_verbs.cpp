@@ -9,7 +9,7 @@
 #include "studies/explore/search.hpp"
 #include "studies/explore/sweep.hpp"
 
-namespace epochcast {
+namespace epochcast::bindings {
 namespace {
 
 std::vector<Option> grid_options(std::vector<Option> more) {
@@ -124,4 +124,4 @@ Verb search_verb() {
           run_search, search_text};
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::bindings

@@ -8,7 +8,7 @@
 
 #include "core/quantity.hpp"
 
-namespace epochcast {
+namespace epochcast::bindings {
 namespace {
 
 bool has_value(const Json& rows, const std::string& key) {
@@ -71,4 +71,4 @@ std::string format_table(const Json& rows, std::vector<std::string> columns) {
   return text;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::bindings

@@ -4,9 +4,10 @@
 #include <string_view>
 #include <vector>
 
+#include "bindings/namespace.hpp"
 #include "core/json.hpp"
 
-namespace epochcast {
+namespace epochcast::bindings {
 
 /// A value for a person. A number takes its unit from the key: `step_s` 0.25 is "250 ms".
 std::string format_field(std::string_view key, const Json& value);
@@ -14,4 +15,4 @@ std::string format_field(std::string_view key, const Json& value);
 /// A list of objects in aligned columns. Without `columns`: every key that has a plain value in some row.
 std::string format_table(const Json& rows, std::vector<std::string> columns = {});
 
-}  // namespace epochcast
+}  // namespace epochcast::bindings

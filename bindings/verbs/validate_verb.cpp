@@ -5,7 +5,7 @@
 #include "bindings/verbs/text_table.hpp"
 #include "studies/calibration/validate.hpp"
 
-namespace epochcast {
+namespace epochcast::bindings {
 namespace {
 
 Json run_validate(const Input& arguments, Session& session) {
@@ -67,4 +67,4 @@ Verb validate_verb() {
       render_validate};
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::bindings

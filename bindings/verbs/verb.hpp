@@ -8,11 +8,13 @@
 #include <string_view>
 #include <vector>
 
+#include "bindings/namespace.hpp"
 #include "core/input/input.hpp"
 #include "core/notes.hpp"
 #include "core/parallel.hpp"
+#include "studies/explore/row_file.hpp"
 
-namespace epochcast {
+namespace epochcast::bindings {
 
 struct Option {
   enum Kind {
@@ -28,8 +30,6 @@ struct Option {
   std::string_view help;
   char letter = 0;
 };
-
-class RowFile;
 
 /// What a verb may do besides returning its result.
 struct Session {
@@ -58,4 +58,4 @@ struct Verb {
 
 std::span<const Verb> verbs();
 
-}  // namespace epochcast
+}  // namespace epochcast::bindings

@@ -1,6 +1,6 @@
 #include "bindings/verbs/verb.hpp"
 
-namespace epochcast {
+namespace epochcast::bindings {
 
 Verb predict_verb();
 Verb collective_verb();
@@ -33,4 +33,4 @@ std::span<const Verb> verbs() {
   return all;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::bindings

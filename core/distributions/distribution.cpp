@@ -10,7 +10,7 @@
 #include <cmath>
 #include <numeric>
 
-namespace epochcast {
+namespace epochcast::core {
 namespace {
 
 using InDoubles = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
@@ -113,4 +113,4 @@ double Distribution::draw_remainder(Generator& generator) const {
   return left * (fixed + (1 - fixed) * draw_varying(*this, generator, length_biased));
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::core

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace epochcast {
+namespace epochcast::core {
 
 /// SplitMix64 (Steele, Lea and Flood, 2014). It is eight bytes, so every worker can have a stream of its own, and two
 /// runs that differ in a setting then share their luck. With Boost.Random's draws, one seed gives one result
@@ -62,4 +62,4 @@ struct Distribution {
   }
 };
 
-}  // namespace epochcast
+}  // namespace epochcast::core

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <vector>
 
-namespace epochcast {
+namespace epochcast::core {
 namespace {
 
 /// P(some draw > x).
@@ -53,4 +53,4 @@ double expected_maximum(const Distribution& law, std::span<const ScaledDraws> gr
   return low + span * boost::math::quadrature::gauss_kronrod<double, 31>::integrate(integrand, 0.0, 1.0, 8, 1e-9);
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::core

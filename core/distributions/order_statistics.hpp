@@ -5,7 +5,7 @@
 
 #include "core/distributions/distribution.hpp"
 
-namespace epochcast {
+namespace epochcast::core {
 
 /// `count` independent draws, each multiplied by `scale`.
 struct ScaledDraws {
@@ -22,4 +22,4 @@ struct ScaledDraws {
 /// Its cost does not depend on the counts.
 double expected_maximum(const Distribution& law, std::span<const ScaledDraws> groups);
 
-}  // namespace epochcast
+}  // namespace epochcast::core

@@ -5,7 +5,7 @@
 #include <array>
 #include <cerrno>
 
-namespace epochcast {
+namespace epochcast::core {
 namespace {
 
 using Lengths = std::array<std::uint64_t, 2>;
@@ -48,4 +48,4 @@ std::optional<Message> receive_message(int socket, const std::function<void()>& 
   return message;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::core

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace epochcast {
+namespace epochcast::core {
 
 /// What passes between the library and its worker: a tag and a payload. A request's tag names the job.
 struct Message {
@@ -20,4 +20,4 @@ bool send_message(int socket, std::string_view tag, std::string_view payload);
 /// Empty if the other end has gone. `waiting` is called whenever a read times out or a signal arrives.
 std::optional<Message> receive_message(int socket, const std::function<void()>& waiting);
 
-}  // namespace epochcast
+}  // namespace epochcast::core

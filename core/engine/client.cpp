@@ -24,7 +24,7 @@
 #include "core/errors.hpp"
 #include "core/parallel.hpp"
 
-namespace epochcast {
+namespace epochcast::core {
 namespace {
 
 constexpr std::chrono::minutes kLongestJob{30};
@@ -165,4 +165,4 @@ std::string run_job(std::string_view job, std::string_view request) {
   return std::move(reply->payload);
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::core

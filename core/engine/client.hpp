@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-namespace epochcast {
+namespace epochcast::core {
 
 /// Runs the named Job in a fresh SimGrid process and returns its reply.
 ///
@@ -15,4 +15,4 @@ std::string run_job(std::string_view job, std::string_view request);
 /// Starts a worker, unless one is idle, and does not wait for it. Loading SimGrid takes as long as planning a job.
 void prepare_worker();
 
-}  // namespace epochcast
+}  // namespace epochcast::core

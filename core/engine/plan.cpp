@@ -6,7 +6,7 @@
 
 #include "core/errors.hpp"
 
-namespace epochcast {
+namespace epochcast::core {
 
 ResourceId Plan::resource(std::string name, Rate capacity) {
   if (!(capacity.value() > 0)) throw EngineError(fmt::format("the resource \"{}\" has no capacity", name));
@@ -49,4 +49,4 @@ ActivityId Plan::add(Activity activity) {
   return activities_.size() - 1;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::core

@@ -8,7 +8,7 @@
 #include "core/engine/world.hpp"
 #include "core/quantity.hpp"
 
-namespace epochcast {
+namespace epochcast::core {
 
 class Plan;
 using PlanRef = std::shared_ptr<const Plan>;
@@ -69,4 +69,4 @@ class Plan {
 
 inline PlanRef share(Plan plan) { return std::make_shared<const Plan>(std::move(plan)); }
 
-}  // namespace epochcast
+}  // namespace epochcast::core

@@ -7,7 +7,7 @@
 
 #include "core/engine/wire.hpp"
 
-namespace epochcast {
+namespace epochcast::core {
 namespace {
 
 /// What SimGrid's second and byte stand for in one plan. Its clock has an absolute precision and its messages hold
@@ -168,4 +168,4 @@ std::string run_plans(std::string_view request, World& world) {
   return pack(batch.spans);
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::core

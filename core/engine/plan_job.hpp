@@ -7,7 +7,7 @@
 
 #include "core/engine/world.hpp"
 
-namespace epochcast {
+namespace epochcast::core {
 
 /// A plan as the worker gets it: numbers only.
 struct WirePlan {
@@ -41,4 +41,4 @@ inline constexpr std::string_view kPlanJob = "plans";
 /// The worker's side of simulate(): from a list of WirePlan to WireSpans.
 std::string run_plans(std::string_view request, World& world);
 
-}  // namespace epochcast
+}  // namespace epochcast::core

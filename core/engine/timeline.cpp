@@ -9,7 +9,7 @@
 #include "core/engine/wire.hpp"
 #include "core/errors.hpp"
 
-namespace epochcast {
+namespace epochcast::core {
 namespace {
 
 /// Every distinct plan once, the called before their callers.
@@ -124,4 +124,4 @@ std::vector<Timeline> simulate(std::span<const PlanRef> plans) {
 
 Timeline simulate(const PlanRef& plan) { return std::move(simulate(std::span(&plan, 1)).front()); }
 
-}  // namespace epochcast
+}  // namespace epochcast::core

@@ -8,7 +8,7 @@
 
 #include "core/engine/plan.hpp"
 
-namespace epochcast {
+namespace epochcast::core {
 
 /// What SimGrid made of a plan.
 struct Timeline {
@@ -34,4 +34,4 @@ struct Timeline {
 std::vector<Timeline> simulate(std::span<const PlanRef> plans);
 Timeline simulate(const PlanRef& plan);
 
-}  // namespace epochcast
+}  // namespace epochcast::core

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-namespace epochcast {
+namespace epochcast::core {
 
 /// A value with a cereal `serialize` member, as bytes for the worker or from it.
 template <class T>
@@ -25,4 +25,4 @@ T unpack(std::string_view bytes) {
   return value;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::core

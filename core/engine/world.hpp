@@ -9,7 +9,7 @@
 
 #include "core/quantity.hpp"
 
-namespace epochcast {
+namespace epochcast::core {
 
 using ResourceId = std::uint32_t;
 
@@ -50,4 +50,4 @@ struct Job {
   std::string (*run)(std::string_view request, World& world);
 };
 
-}  // namespace epochcast
+}  // namespace epochcast::core

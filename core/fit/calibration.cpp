@@ -9,7 +9,7 @@
 #include "core/fit/posterior.hpp"
 #include "core/input/catalog.hpp"
 
-namespace epochcast {
+namespace epochcast::core {
 
 /// One domain. Parsing and factorising wait until something needs them.
 struct Calibration::Slot {
@@ -143,4 +143,4 @@ Calibration Calibration::with(std::string_view domain, Posterior posterior) cons
   return copy;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::core

@@ -9,7 +9,7 @@
 #include "core/input/input.hpp"
 #include "core/traced.hpp"
 
-namespace epochcast {
+namespace epochcast::core {
 
 struct Posterior;
 
@@ -61,4 +61,4 @@ class Calibration {
   std::string traced_domain_;
 };
 
-}  // namespace epochcast
+}  // namespace epochcast::core

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace epochcast {
+namespace epochcast::core {
 
 std::vector<HeldOut> hold_out(std::span<const Residual> residuals,
                               const std::function<double(const Traced&)>& variance) {
@@ -31,4 +31,4 @@ std::vector<HeldOut> hold_out(std::span<const Residual> residuals,
   return result;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::core

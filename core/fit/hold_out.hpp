@@ -6,7 +6,7 @@
 
 #include "core/fit/least_squares.hpp"
 
-namespace epochcast {
+namespace epochcast::core {
 
 struct HeldOut {
   double error, sd;  ///< `sd` is from the parameters' uncertainty alone.
@@ -19,4 +19,4 @@ struct HeldOut {
 std::vector<HeldOut> hold_out(std::span<const Residual> residuals,
                               const std::function<double(const Traced&)>& variance);
 
-}  // namespace epochcast
+}  // namespace epochcast::core

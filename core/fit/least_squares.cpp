@@ -7,7 +7,7 @@
 
 #include "core/parallel.hpp"
 
-namespace epochcast {
+namespace epochcast::core {
 namespace {
 
 constexpr double kHuberBend = 1.5;
@@ -174,4 +174,4 @@ FitResult fit_parameters(const Posterior& prior, const Evaluation& evaluate) {
   return std::move(here).result(false);
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::core

@@ -5,7 +5,7 @@
 
 #include "core/fit/posterior.hpp"
 
-namespace epochcast {
+namespace epochcast::core {
 
 struct Residual {
   Traced error;  ///< log(predicted / measured), with its slopes.
@@ -36,4 +36,4 @@ FitResult fit_parameters(const Posterior& prior, const Evaluation& evaluate);
 /// The weight that the fit gives a residual: weight / sd^2, less for an outlier.
 double robust_weight(const Residual& residual, double error);
 
-}  // namespace epochcast
+}  // namespace epochcast::core

@@ -10,7 +10,7 @@
 
 #include "core/input/text.hpp"
 
-namespace epochcast {
+namespace epochcast::core {
 namespace {
 
 double significant(double x, int digits) { return parse_number(fmt::format("{:.{}g}", x, digits)).value_or(0); }
@@ -132,4 +132,4 @@ std::vector<double> Covariance::column(std::size_t index) const {
   return times(unit);
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::core

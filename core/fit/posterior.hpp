@@ -9,7 +9,7 @@
 #include "core/input/input.hpp"
 #include "core/traced.hpp"
 
-namespace epochcast {
+namespace epochcast::core {
 
 /// What measurements have said about one domain's parameters: a normal law around `value`, whose inverse covariance is
 /// `information` plus the priors' 1 / sd^2 on the diagonal. The inverse is kept, since it is sparse and adds over fits.
@@ -50,4 +50,4 @@ class Covariance {
   std::unique_ptr<Factors> factors_;
 };
 
-}  // namespace epochcast
+}  // namespace epochcast::core

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace epochcast {
+namespace epochcast::core {
 
 void LinkLoads::clear() {
   ++epoch_;
@@ -16,4 +16,4 @@ LinkLoads::Page& LinkLoads::allocate(std::size_t role, std::size_t page) {
   return *pages[page];
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::core

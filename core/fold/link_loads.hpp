@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-namespace epochcast {
+namespace epochcast::core {
 
 /// Folds flows of equal size that start together down to the busiest link of each role. Links of one role have one
 /// capacity, which the fold never sees, so it holds for any capacities and sizes.
@@ -48,4 +48,4 @@ class LinkLoads {
   std::uint32_t epoch_ = 1;
 };
 
-}  // namespace epochcast
+}  // namespace epochcast::core

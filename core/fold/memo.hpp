@@ -9,7 +9,7 @@
 
 #include "core/fork_safe_mutex.hpp"
 
-namespace epochcast {
+namespace epochcast::core {
 
 /// Remembers the results of a pure function for any thread. Once full, it forgets those not used since it last was.
 template <class Value>
@@ -40,4 +40,4 @@ class Memo {
   std::unordered_map<std::string, std::shared_ptr<const Value>> recent_, older_;
 };
 
-}  // namespace epochcast
+}  // namespace epochcast::core

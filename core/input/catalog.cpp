@@ -1,6 +1,6 @@
 #include "core/input/catalog.hpp"
 
-namespace epochcast {
+namespace epochcast::core {
 
 std::vector<std::string_view> catalog_names(std::string_view kind) {
   std::vector<std::string_view> names;
@@ -17,4 +17,4 @@ std::optional<std::string_view> catalog_text(std::string_view kind, std::string_
   return std::nullopt;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::core

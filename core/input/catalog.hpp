@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace epochcast {
+namespace epochcast::core {
 
 /// A file `<folder>/catalog/<kind>/<name>.json`, compiled into the library so that it needs no install path.
 struct CatalogEntry {
@@ -17,4 +17,4 @@ std::span<const CatalogEntry> catalog();
 std::vector<std::string_view> catalog_names(std::string_view kind);
 std::optional<std::string_view> catalog_text(std::string_view kind, std::string_view name);
 
-}  // namespace epochcast
+}  // namespace epochcast::core

@@ -5,7 +5,7 @@
 
 #include "core/input/text.hpp"
 
-namespace epochcast {
+namespace epochcast::core {
 namespace {
 
 /// The cell in plain form, if it is a number with this decimal mark and the other mark between groups of three digits.
@@ -52,4 +52,4 @@ bool DecimalMark::normalise(std::string& cell) const {
   return true;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::core

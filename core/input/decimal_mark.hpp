@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-namespace epochcast {
+namespace epochcast::core {
 
 /// Works out from all of a table's cells whether "1,024" is a thousand or about one.
 class DecimalMark {
@@ -18,4 +18,4 @@ class DecimalMark {
   bool comma_ = false;
 };
 
-}  // namespace epochcast
+}  // namespace epochcast::core

@@ -13,7 +13,7 @@
 
 #include "core/errors.hpp"
 
-namespace epochcast {
+namespace epochcast::core {
 
 std::string read_file(const std::string& path, std::size_t limit, bool* truncated) {
   const auto fail = [&](std::string_view cause) { throw InputError(fmt::format("{}: {}", path, cause)); };
@@ -51,4 +51,4 @@ void write_file(const std::string& path, std::string_view text) {
   throw InputError(fmt::format("{}: cannot write: {}", path, cause));
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::core

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace epochcast {
+namespace epochcast::core {
 
 inline constexpr std::size_t kLargestJsonBytes = std::size_t{64} << 20U;
 inline constexpr std::size_t kLargestLogBytes = std::size_t{512} << 20U;
@@ -16,4 +16,4 @@ std::string read_file(const std::string& path, std::size_t limit, bool* truncate
 /// Replaces the file whole, or leaves it as it was.
 void write_file(const std::string& path, std::string_view text);
 
-}  // namespace epochcast
+}  // namespace epochcast::core

@@ -10,7 +10,7 @@
 #include "core/input/strict_json.hpp"
 #include "core/input/text.hpp"
 
-namespace epochcast {
+namespace epochcast::core {
 
 /// One source of a merged document: its own value, and where that value lies in the source.
 struct Input::Layer {
@@ -312,4 +312,4 @@ void Input::fail(std::string_view cause) const {
 
 void Input::fail(std::string_view key, std::string_view cause) const { child(json(), key).fail(cause); }
 
-}  // namespace epochcast
+}  // namespace epochcast::core

@@ -14,7 +14,7 @@
 #include "core/json.hpp"
 #include "core/quantity.hpp"
 
-namespace epochcast {
+namespace epochcast::core {
 
 using Count = std::int64_t;
 inline constexpr Count kLargestCount = 1'000'000'000'000'000;
@@ -105,4 +105,4 @@ class Input {
   std::string path_;  ///< Dotted, from the document's root.
 };
 
-}  // namespace epochcast
+}  // namespace epochcast::core

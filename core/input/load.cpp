@@ -12,7 +12,7 @@
 #include "core/input/files.hpp"
 #include "core/input/text.hpp"
 
-namespace epochcast {
+namespace epochcast::core {
 namespace {
 
 void check_schema(const Input& object) {
@@ -66,4 +66,4 @@ Input catalog_entry(std::string_view kind, std::string_view name) {
   return parsed.emplace(origin, entry).first->second;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::core

@@ -5,7 +5,7 @@
 
 #include "core/input/input.hpp"
 
-namespace epochcast {
+namespace epochcast::core {
 
 inline constexpr int kLongestExtendsChain = 16;
 
@@ -20,4 +20,4 @@ Input resolve(const Input& reference, std::string_view kind);
 /// The catalog entry of this kind and name, resolved. Entries are parsed once.
 Input catalog_entry(std::string_view kind, std::string_view name);
 
-}  // namespace epochcast
+}  // namespace epochcast::core

@@ -10,7 +10,7 @@
 #include "core/errors.hpp"
 #include "core/input/text.hpp"
 
-namespace epochcast {
+namespace epochcast::core {
 namespace {
 
 /// Walks the text without building it. The parser's own callback would do, but it is quadratic in a list of objects.
@@ -72,4 +72,4 @@ Json parse_strict_json(std::string_view text, std::string_view origin) {
   return Json::parse(text);
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::core

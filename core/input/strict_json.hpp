@@ -4,7 +4,7 @@
 
 #include "core/json.hpp"
 
-namespace epochcast {
+namespace epochcast::core {
 
 inline constexpr int kDeepestJson = 64;
 inline constexpr int kMostKeysInObject = 4096;
@@ -12,4 +12,4 @@ inline constexpr int kMostKeysInObject = 4096;
 /// Parses JSON, refusing a repeated key and anything past the limits above. Errors start with `origin`.
 Json parse_strict_json(std::string_view text, std::string_view origin);
 
-}  // namespace epochcast
+}  // namespace epochcast::core

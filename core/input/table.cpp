@@ -14,7 +14,7 @@
 #include "core/input/decimal_mark.hpp"
 #include "core/input/text.hpp"
 
-namespace epochcast {
+namespace epochcast::core {
 namespace {
 
 constexpr std::string_view kCsvSeparators = ",;\t";
@@ -248,4 +248,4 @@ std::string to_csv(const Json& rows) {
   return text;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::core

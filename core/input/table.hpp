@@ -6,7 +6,7 @@
 
 #include "core/input/input.hpp"
 
-namespace epochcast {
+namespace epochcast::core {
 
 /// The rows of a CSV file, each an object of text cells that names its file and line. An empty cell is left out.
 /// Column names are in lower case, with underscores for spaces.
@@ -16,4 +16,4 @@ std::vector<Input> parse_csv(std::string_view text, const std::string& path);
 /// guarded, and parse_csv takes the guard off again.
 std::string to_csv(const Json& rows);
 
-}  // namespace epochcast
+}  // namespace epochcast::core

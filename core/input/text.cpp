@@ -8,7 +8,7 @@
 #include <cmath>
 #include <numeric>
 
-namespace epochcast {
+namespace epochcast::core {
 namespace {
 
 std::size_t edit_distance(std::string_view a, std::string_view b) {
@@ -58,7 +58,7 @@ std::optional<double> parse_number(std::string_view text) {
   return number;
 }
 
-std::string_view slip_of(std::string_view name, std::span<const std::string_view> known) {
+std::string_view nearest_name(std::string_view name, std::span<const std::string_view> known) {
   const auto near = [&](std::string_view other) {
     return name.size() > 3 && edit_distance(name.substr(0, 64), other) == 1;
   };
@@ -79,4 +79,4 @@ std::string suggest(std::string_view name, std::span<const std::string_view> kno
   return fmt::format("known: {}", fmt::join(known, ", "));
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::core

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace epochcast {
+namespace epochcast::core {
 
 std::string_view trim(std::string_view text);
 std::string lower_case(std::string_view text);
@@ -28,6 +28,6 @@ inline constexpr struct {
 std::string suggest(std::string_view name, std::span<const std::string_view> known);
 
 /// The known name that is one letter away from `name`, or nothing.
-std::string_view slip_of(std::string_view name, std::span<const std::string_view> known);
+std::string_view nearest_name(std::string_view name, std::span<const std::string_view> known);
 
-}  // namespace epochcast
+}  // namespace epochcast::core

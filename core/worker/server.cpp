@@ -14,7 +14,7 @@
 #include "core/errors.hpp"
 #include "core/worker/simgrid_world.hpp"
 
-namespace epochcast {
+namespace epochcast::core {
 namespace {
 
 bool answer_one(std::span<const Job> jobs, World& world) {
@@ -60,4 +60,4 @@ void serve(std::span<const Job> jobs) {
   _exit(0);
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::core

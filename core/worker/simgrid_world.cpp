@@ -12,7 +12,7 @@
 // It needs the macros of the headers above.
 #include <simgrid/version.h>
 
-namespace epochcast {
+namespace epochcast::core {
 namespace {
 
 namespace s4u = simgrid::s4u;
@@ -132,4 +132,4 @@ class SimGridWorld final : public World {
 
 std::unique_ptr<World> make_simgrid_world() { return std::make_unique<SimGridWorld>(); }
 
-}  // namespace epochcast
+}  // namespace epochcast::core

@@ -4,9 +4,9 @@
 
 #include "core/engine/world.hpp"
 
-namespace epochcast {
+namespace epochcast::core {
 
 /// The process's one SimGrid engine.
 std::unique_ptr<World> make_simgrid_world();
 
-}  // namespace epochcast
+}  // namespace epochcast::core

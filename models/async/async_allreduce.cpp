@@ -8,7 +8,7 @@
 #include "core/engine/client.hpp"
 #include "core/engine/wire.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 namespace {
 
 /// A first-come lock whose holders say how long they need it.
@@ -135,4 +135,4 @@ std::string run_async_allreduce(std::string_view request, World& world) {
   return pack(AllreduceSimulation(run, world).run());
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -6,7 +6,7 @@
 #include "core/engine/world.hpp"
 #include "models/async/workers.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 
 /// Asynchronous all-reduce, after SPRINT (Oyama et al., IEEE BigData 2016).
 ///
@@ -35,4 +35,4 @@ inline constexpr std::string_view kAsyncAllreduceJob = "async-allreduce";
 /// The worker's side.
 std::string run_async_allreduce(std::string_view request, World& world);
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -13,7 +13,7 @@
 #include "core/engine/client.hpp"
 #include "core/engine/wire.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 namespace {
 
 constexpr Seconds kNever{std::numeric_limits<double>::infinity()};
@@ -237,4 +237,4 @@ std::string run_parameter_server(std::string_view request, World& world) {
   return pack(ServerSimulation(run, world).run());
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

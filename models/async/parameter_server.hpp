@@ -8,7 +8,7 @@
 #include "models/async/server_policy.hpp"
 #include "models/async/workers.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 
 /// Workers that push gradients to sharded servers and pull weights from them.
 ///
@@ -35,4 +35,4 @@ inline constexpr std::string_view kParameterServerJob = "parameter-server";
 /// The worker's side.
 std::string run_parameter_server(std::string_view request, World& world);
 
-}  // namespace epochcast
+}  // namespace epochcast::models

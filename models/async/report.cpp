@@ -6,13 +6,13 @@
 
 #include "core/errors.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 namespace {
 
 constexpr double kLongestPmf = 1e7;
 
 /// The law of the count times `unit`.
-Json report_counts(const char* name, const CountLaw& law, std::int64_t unit) {
+Json report_counts(const char* name, const CountDistribution& law, std::int64_t unit) {
   const double largest = static_cast<double>(law.pmf.rbegin()->first) * unit;
   if (largest >= kLongestPmf) {
     throw InputError(fmt::format("sync: the {} reaches {:.0f}, beyond the limit of {:.0f} on its distribution", name,
@@ -45,4 +45,4 @@ Json report_async(const AsyncOutcome& outcome, std::int64_t local_batch, const S
   return result;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

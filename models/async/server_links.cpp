@@ -8,9 +8,8 @@
 
 #include "core/distributions/distribution.hpp"
 #include "core/parallel.hpp"
-#include "platforms/placement.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 namespace {
 
 /// Numbers the links as routes meet them, and keeps what folding needs to know of each.
@@ -127,4 +126,4 @@ ServerNetwork server_network(const Platform& platform, const JobLayout& layout, 
   return result;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -4,11 +4,10 @@
 #include <vector>
 
 #include "core/engine/world.hpp"
-#include "platforms/platform.hpp"
+#include "models/namespace.hpp"
+#include "platforms/placement.hpp"
 
-namespace epochcast {
-
-struct JobLayout;
+namespace epochcast::models {
 
 /// The network between workers and sharded parameter servers.
 struct ServerLinks {
@@ -48,4 +47,4 @@ struct ServerNetwork {
 /// links that carry the same loads become one. That is exact when the shards are alike.
 ServerNetwork server_network(const Platform& platform, const JobLayout& layout, Count servers, bool exhaustive);
 
-}  // namespace epochcast
+}  // namespace epochcast::models

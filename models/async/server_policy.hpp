@@ -4,7 +4,9 @@
 #include <cstdint>
 #include <string_view>
 
-namespace epochcast {
+#include "models/namespace.hpp"
+
+namespace epochcast::models {
 
 /// What a worker does after its push: go on (softsync), wait for the update (K-async), or wait for an update that
 /// also restarts the slower workers (K-sync). The names in brackets are those of Dutta et al., AISTATS 2018.
@@ -28,4 +30,4 @@ struct ServerPolicy {
   }
 };
 
-}  // namespace epochcast
+}  // namespace epochcast::models

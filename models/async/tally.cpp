@@ -11,7 +11,7 @@
 
 #include "core/errors.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 namespace {
 
 constexpr std::size_t kFewestBatches = 16;
@@ -45,7 +45,8 @@ class BatchRatio {
 };
 
 /// `histograms` has one entry for each batch of `per`.
-CountLaw count_law(const std::vector<const std::map<std::int64_t, double>*>& histograms, const BatchRatio& per) {
+CountDistribution count_distribution(const std::vector<const std::map<std::int64_t, double>*>& histograms,
+                                     const BatchRatio& per) {
   const auto mean_of = [&](const auto& function) {
     std::vector<double> sums(histograms.size());
     for (std::size_t b = 0; b < sums.size(); ++b) {
@@ -53,7 +54,7 @@ CountLaw count_law(const std::vector<const std::map<std::int64_t, double>*>& his
     }
     return per(sums);
   };
-  CountLaw law;
+  CountDistribution law;
   law.mean = mean_of([](double value) { return value; });
   const Sampled variance = mean_of([&](double value) { return std::pow(value - law.mean.value, 2); });
   if (variance.value > 0) law.sd = {std::sqrt(variance.value), variance.error / (2 * std::sqrt(variance.value))};
@@ -145,8 +146,8 @@ AsyncOutcome Tally::outcome() const {
   const BatchRatio per_gradient(std::move(gradients));
   result.step = per_update(seconds);
   result.per_gradient = per_gradient(seconds);
-  result.gradients = count_law(sizes, per_update);
-  result.staleness = count_law(staleness, per_gradient);
+  result.gradients = count_distribution(sizes, per_update);
+  result.staleness = count_distribution(staleness, per_gradient);
   const double booked = std::accumulate(result.shares.begin(), result.shares.end(), 0.0);
   for (double& share : result.shares) share /= booked;
   result.discarded /= result.discarded + per_gradient.total();
@@ -160,4 +161,4 @@ AsyncOutcome Tally::outcome() const {
   return result;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -6,8 +6,9 @@
 #include <vector>
 
 #include "core/quantity.hpp"
+#include "models/namespace.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 
 /// When an asynchronous run may stop.
 struct Settling {
@@ -32,7 +33,7 @@ struct Sampled {
 };
 
 /// The simulated distribution of a count.
-struct CountLaw {
+struct CountDistribution {
   Sampled mean, sd;
   std::map<std::int64_t, double> pmf;
   double cdf_error = 0;  ///< The widest Monte Carlo error of any cumulative probability.
@@ -49,10 +50,10 @@ using StageShares = std::array<double, 5>;
 
 /// The steady state of an asynchronous run.
 struct AsyncOutcome {
-  Sampled step;          ///< Seconds between updates.
-  Sampled per_gradient;  ///< Seconds between gradients that are used.
-  CountLaw gradients;    ///< In an update.
-  CountLaw staleness;
+  Sampled step;                 ///< Seconds between updates.
+  Sampled per_gradient;         ///< Seconds between gradients that are used.
+  CountDistribution gradients;  ///< In an update.
+  CountDistribution staleness;
   StageShares shares{};  ///< By WorkerStage. They sum to 1.
   double discarded = 0;  ///< The share of the pushed gradients that were too stale to use.
   std::int64_t updates = 0, events = 0;
@@ -108,4 +109,4 @@ class Tally {
   bool settled_ = false;
 };
 
-}  // namespace epochcast
+}  // namespace epochcast::models

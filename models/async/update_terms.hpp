@@ -3,8 +3,9 @@
 #include <string>
 
 #include "core/fit/calibration.hpp"
+#include "models/namespace.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 
 /// What update traces and staleness histograms fit: a stack's parameters in the domain "updates".
 /// The overheads start small and with very wide priors, so that they matter only once a trace has shown them.
@@ -43,4 +44,4 @@ class UpdateTerms {
   bool ideal_;
 };
 
-}  // namespace epochcast
+}  // namespace epochcast::models

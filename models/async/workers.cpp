@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace epochcast {
+namespace epochcast::models {
 
 std::int64_t AsyncWorkers::count() const {
   std::int64_t total = 0;
@@ -29,4 +29,4 @@ std::vector<PassTimes> PassTimes::of(const AsyncWorkers& workers) {
   return times;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

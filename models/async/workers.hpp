@@ -7,7 +7,7 @@
 #include "core/quantity.hpp"
 #include "models/async/tally.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 
 /// The devices of an asynchronous run. Each copies the weights in, loads samples, computes, and copies the gradient
 /// out.
@@ -49,4 +49,4 @@ class PassTimes {
   Generator generator_;
 };
 
-}  // namespace epochcast
+}  // namespace epochcast::models

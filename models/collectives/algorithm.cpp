@@ -10,7 +10,7 @@
 #include "core/input/text.hpp"
 #include "models/collectives/algorithms/parts.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 namespace {
 
 using Builder = Schedule (*)(const Team&);
@@ -176,4 +176,4 @@ double bus_factor(CollectiveOp op, Count ranks) {
   return op == kAllgather || op == kReduceScatter || op == kAlltoall ? fraction(ranks - 1, ranks) : 1;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -7,7 +7,7 @@
 
 #include "models/collectives/schedule.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 
 /// A new algorithm is a function in algorithms/, and one line in algorithm.cpp.
 struct Algorithm {
@@ -41,4 +41,4 @@ CollectiveOp parse_op(const Input& name);
 /// nccl-tests' bus bandwidth over its algorithm bandwidth, bytes / time.
 double bus_factor(CollectiveOp op, Count ranks);
 
-}  // namespace epochcast
+}  // namespace epochcast::models

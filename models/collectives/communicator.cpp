@@ -11,7 +11,7 @@
 
 #include "models/collectives/planner.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 
 struct Communicator::State {
   static constexpr Count kMostChannelEnds = 8'000'000;
@@ -208,4 +208,4 @@ std::string Communicator::lacks(const CollectiveCall& call) const {
 const std::string& Communicator::library() const { return state_->library.name; }
 const JobLayout& Communicator::layout() const { return state_->placement.layout(); }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

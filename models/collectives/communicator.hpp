@@ -10,7 +10,7 @@
 #include "models/collectives/schedule.hpp"
 #include "platforms/placement.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 
 struct CollectiveCall {
   CollectiveOp op = CollectiveOp::kAllreduce;
@@ -49,4 +49,4 @@ class Communicator {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace epochcast
+}  // namespace epochcast::models

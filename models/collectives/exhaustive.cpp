@@ -6,7 +6,7 @@
 #include "models/collectives/pipeline_fold.hpp"
 #include "models/collectives/planner.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 namespace {
 
 constexpr double kMostListedMessages = 1.5e6;
@@ -130,4 +130,4 @@ Plan exhaustive_plan(const Costing& costing) {
   return plan;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -9,7 +9,7 @@
 #include "core/input/load.hpp"
 #include "core/input/text.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 namespace {
 
 std::vector<Input> listed(const Input& input, std::string_view key) {
@@ -115,4 +115,4 @@ std::string usual_library(const Platform& platform) {
   return platform.node.device.kind == "gpu" ? "nccl" : "openmpi";
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

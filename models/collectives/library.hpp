@@ -8,7 +8,7 @@
 #include "models/collectives/algorithm.hpp"
 #include "platforms/platform.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 
 inline constexpr Bytes kAnySize{std::numeric_limits<double>::infinity()};
 
@@ -67,4 +67,4 @@ const Library& find_library(std::string_view name);
 /// The platform's own, or else nccl on GPUs and openmpi on the rest.
 std::string usual_library(const Platform& platform);
 
-}  // namespace epochcast
+}  // namespace epochcast::models

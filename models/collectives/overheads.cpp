@@ -6,7 +6,7 @@
 #include <cmath>
 #include <utility>
 
-namespace epochcast {
+namespace epochcast::models {
 namespace {
 
 using Spread = LibraryEffects::Spread;
@@ -137,4 +137,4 @@ Rate Overheads::rate(LinkRole role, bool striped) const {
          (role == LinkRole::kFabric || role == LinkRole::kFabricPair ? fabric_efficiency_ : network_efficiency_);
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

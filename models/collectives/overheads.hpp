@@ -8,7 +8,7 @@
 #include "models/collectives/library.hpp"
 #include "platforms/interconnect.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 
 /// The fitted terms of one library on one machine. Each is a sum of effects: the library's own, its effect on this
 /// kind of topology, on this machine, and in this version. So a machine with no measurement takes after its relatives.
@@ -71,4 +71,4 @@ class Overheads {
   Traced seconds_per_added_byte_, queueing_, network_efficiency_ = 1, fabric_efficiency_ = 1, copy_factor_ = 1;
 };
 
-}  // namespace epochcast
+}  // namespace epochcast::models

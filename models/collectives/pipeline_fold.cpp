@@ -7,7 +7,7 @@
 
 #include "models/collectives/traffic_tally.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 namespace {
 
 /// The kinds of edge, and the kind of each edge in each copy.
@@ -147,4 +147,4 @@ FoldedPipeline fold_pipeline(Router& router, const Pipeline& pipeline) {
   return folded;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

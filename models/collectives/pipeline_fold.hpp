@@ -5,7 +5,7 @@
 
 #include "models/collectives/traffic.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 
 /// An edge of a pipeline, in the direction that data takes.
 struct TreeEdge {
@@ -16,4 +16,4 @@ std::vector<TreeEdge> tree_edges(const Pipeline& pipeline, Count size);
 
 FoldedPipeline fold_pipeline(Router& router, const Pipeline& pipeline);
 
-}  // namespace epochcast
+}  // namespace epochcast::models

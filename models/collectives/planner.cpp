@@ -5,7 +5,7 @@
 #include <map>
 #include <utility>
 
-namespace epochcast {
+namespace epochcast::models {
 namespace {
 
 constexpr Count kMostTunedSegments = 4096;
@@ -215,4 +215,4 @@ Plan folded_plan(const FoldedCollective& folded) {
   return plan;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

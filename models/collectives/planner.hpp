@@ -7,7 +7,7 @@
 #include "models/collectives/overheads.hpp"
 #include "models/collectives/traffic.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 
 /// A schedule with everything that gives it sizes, routes and costs.
 struct Costing {
@@ -72,4 +72,4 @@ inline Label communication(std::string name, std::string limit = "message latenc
   return {std::move(name), "communication", std::move(limit)};
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

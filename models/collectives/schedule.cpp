@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace epochcast {
+namespace epochcast::models {
 
 Schedule operator+(Schedule first, const Schedule& then) {
   first.insert(first.end(), then.begin(), then.end());
@@ -54,4 +54,4 @@ Schedule nest(Schedule inner, Nesting n) {
   return inner;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

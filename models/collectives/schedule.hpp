@@ -7,9 +7,10 @@
 #include <variant>
 #include <vector>
 
+#include "models/namespace.hpp"
 #include "platforms/job_shape.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 
 enum class CollectiveOp { kAllreduce, kReduce, kBcast, kAllgather, kReduceScatter, kAlltoall, kHalo, kPingpong };
 inline constexpr std::array<std::string_view, 8> kCollectiveOpNames{"allreduce",      "reduce",   "bcast", "allgather",
@@ -96,4 +97,4 @@ struct Nesting {
 /// A pipeline can only be given a stride.
 Schedule nest(Schedule inner, Nesting nesting);
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -11,7 +11,7 @@
 #include "models/collectives/pipeline_fold.hpp"
 #include "models/collectives/traffic_tally.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 namespace {
 
 constexpr std::size_t kRememberedFolds = 8192;
@@ -77,4 +77,4 @@ std::shared_ptr<const FoldedPipeline> Router::fold(const Pipeline& pipeline) {
   return memo.get(key, [&] { return fold_pipeline(*this, pipeline); });
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -10,7 +10,7 @@
 #include "models/collectives/schedule.hpp"
 #include "platforms/placement.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 
 /// Messages of one size that start together, folded. It holds no size, bandwidth or latency.
 struct Traffic {
@@ -71,4 +71,4 @@ class Router {
   Path path_;
 };
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -8,7 +8,7 @@
 #include "core/parallel.hpp"
 #include "models/collectives/traffic.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 
 /// Adds up messages into Traffic.
 class TrafficTally {
@@ -67,4 +67,4 @@ class TrafficTally {
   Count messages_ = 0;
 };
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -8,7 +8,7 @@
 
 #include "core/input/text.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 namespace {
 
 constexpr double kWidestCv = 10;
@@ -132,4 +132,4 @@ Traced slowest_factor(const Jitter& jitter) {
   return slowest;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -5,9 +5,10 @@
 
 #include "core/distributions/order_statistics.hpp"
 #include "core/input/input.hpp"
+#include "models/namespace.hpp"
 #include "platforms/device.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 
 /// How the time of a whole forward and backward pass varies from pass to pass and from rank to rank.
 /// A rank's pass takes the modelled time, times its group's factor, times a draw of mean 1.
@@ -44,4 +45,4 @@ Jitter parse_jitter(const Input& scenario, const JitterContext& context);
 /// The mean time of the slowest rank's pass over the modelled time: what a synchronous step pays.
 Traced slowest_factor(const Jitter& jitter);
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -7,7 +7,7 @@
 #include "core/input/text.hpp"
 #include "models/layers/kernel_terms.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 namespace {
 
 /// Layers on which frameworks differ alike: by their convolution library, or by what they fuse.
@@ -99,4 +99,4 @@ FrameworkStep framework_step(const Workload& workload, const Device& device, con
   return {time, issuing > busy, work.largest_batch};
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

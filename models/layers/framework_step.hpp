@@ -4,7 +4,7 @@
 
 #include "models/layers/step_work.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 
 /// A benchmark of one network on one device.
 struct FrameworkSetup {
@@ -28,4 +28,4 @@ std::string framework_family(std::string_view framework);
 FrameworkStep framework_step(const Workload& workload, const Device& device, const FrameworkSetup& setup,
                              const Calibration& calibration);
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -4,7 +4,7 @@
 
 #include <span>
 
-namespace epochcast {
+namespace epochcast::models {
 namespace {
 
 constexpr std::array<std::string_view, 7> kKernelKindNames{"conv", "gemm",      "depthwise", "pool",
@@ -171,4 +171,4 @@ void DeviceTerms::add_from_networks(KernelKind kind, KernelTerms<Traced>& terms)
   }
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -8,7 +8,7 @@
 #include "core/fit/calibration.hpp"
 #include "models/layers/kernels.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 
 /// How a kernel is run, which decides the evidence that applies to it.
 enum class KernelSetting {
@@ -73,4 +73,4 @@ class DeviceTerms {
   std::array<std::array<std::unique_ptr<Entry>, 3>, 7> entries_;
 };
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -5,7 +5,7 @@
 
 #include "models/layers/tiling.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 namespace {
 
 using Hardware = KernelTimer::Hardware;
@@ -192,4 +192,4 @@ KernelTime KernelTimer::time(const Kernel& kernel) const {
                           : modelled_time(kernel, hardware_, terms_->plain(kernel.kind, kernel.pass));
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -4,7 +4,7 @@
 
 #include "models/layers/kernel_terms.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 
 struct KernelTime {
   Duration time;
@@ -34,4 +34,4 @@ class KernelTimer {
   std::shared_ptr<DeviceTerms> terms_;
 };
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace epochcast {
+namespace epochcast::models {
 namespace {
 
 Kernel streaming_kernel(KernelKind kind, bool backward, Bytes bytes) {
@@ -219,4 +219,4 @@ Kernel optimizer_kernel(const Workload& workload, Precision precision) {
   return kernel;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

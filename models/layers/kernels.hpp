@@ -6,7 +6,7 @@
 #include "models/layers/workload.hpp"
 #include "platforms/device.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 
 enum class KernelPass { kForward, kBackwardData, kBackwardFilter };
 
@@ -65,4 +65,4 @@ void list_kernels(const Operation& operation, const PassShare& share, std::vecto
 int optimizer_states(OptimizerKind optimizer);
 Kernel optimizer_kernel(const Workload& workload, Precision precision);
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -6,7 +6,7 @@
 
 #include "models/layers/operators.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 namespace {
 
 struct AxisColumns {
@@ -96,4 +96,4 @@ Operation operation_of_columns(const Input& row) {
                          {&input, 1});
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

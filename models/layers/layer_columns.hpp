@@ -2,7 +2,7 @@
 
 #include "models/layers/network.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 
 /// A layer's `op` and shape as columns of a layers table, or null if the table cannot describe it.
 Json columns_of_operation(const Operation& operation);
@@ -10,4 +10,4 @@ Json columns_of_operation(const Operation& operation);
 /// The layer that a row of a layers table describes.
 Operation operation_of_columns(const Input& row);
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -5,7 +5,7 @@
 #include "core/input/text.hpp"
 #include "models/layers/operators.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 namespace {
 
 Input substituted(const Input& value, const LayerFields::Bindings* bindings) {
@@ -39,4 +39,4 @@ bool LayerFields::flag_or(std::string_view key, bool fallback) const {
 
 void LayerFields::fail(std::string_view cause) const { entry_.fail(fmt::format("layer {}: {}", quoted(name_), cause)); }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

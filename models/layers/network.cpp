@@ -11,7 +11,7 @@
 #include "core/input/text.hpp"
 #include "models/layers/operators.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 namespace {
 
 constexpr std::size_t kMostLayers = 100'000;
@@ -273,4 +273,4 @@ TensorShape parse_tensor_shape(const Input& list) {
 
 Network parse_layers(const Input& workload) { return NetworkBuilder(workload).finish(); }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -8,8 +8,9 @@
 #include <vector>
 
 #include "core/input/input.hpp"
+#include "models/namespace.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 
 /// One sample's extents: channels and then space, or tokens and then features.
 using TensorShape = std::vector<Count>;
@@ -103,4 +104,4 @@ struct Network {
 /// Reads `input`, `layers`, `blocks` and `with` of a workload, and infers every shape.
 Network parse_layers(const Input& workload);
 
-}  // namespace epochcast
+}  // namespace epochcast::models

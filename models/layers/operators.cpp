@@ -7,7 +7,7 @@
 
 #include "core/input/text.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 namespace {
 
 using Shapes = std::span<const TensorShape>;
@@ -301,4 +301,4 @@ Operation infer_operation(const Operator& op, const LayerFields& fields, std::sp
   return operation;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

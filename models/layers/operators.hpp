@@ -7,7 +7,7 @@
 
 #include "models/layers/network.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 
 /// An entry of `layers`, with each "$name" replaced by its value.
 class LayerFields {
@@ -42,4 +42,4 @@ const Operator& find_operator(const Input& name);
 /// The layer that `fields` describe, on these inputs.
 Operation infer_operation(const Operator& op, const LayerFields& fields, std::span<const TensorShape> inputs);
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -5,7 +5,7 @@
 
 #include "models/layers/kernel_time.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 namespace {
 
 /// The largest face that a neighbour needs of the input: half of what the window overhangs its stride, rounded up.
@@ -108,4 +108,4 @@ StepWork step_work(const Workload& workload, const Device& device, const PassSet
   return work;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -7,7 +7,7 @@
 #include "models/layers/workload.hpp"
 #include "platforms/device.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 
 /// One device's share of one forward and backward pass.
 struct PassSetup {
@@ -42,4 +42,4 @@ struct StepWork {
 StepWork step_work(const Workload& workload, const Device& device, const PassSetup& setup,
                    const Calibration& calibration);
 
-}  // namespace epochcast
+}  // namespace epochcast::models

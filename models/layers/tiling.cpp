@@ -4,7 +4,7 @@
 #include <initializer_list>
 #include <limits>
 
-namespace epochcast {
+namespace epochcast::models {
 
 Tiling choose_tiling(const ProductShape& shape, double units, bool matrix_units, bool split) {
   constexpr double kWide = 128;
@@ -32,4 +32,4 @@ Tiling choose_tiling(const ProductShape& shape, double units, bool matrix_units,
   return best;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -1,6 +1,8 @@
 #pragma once
 
-namespace epochcast {
+#include "models/namespace.hpp"
+
+namespace epochcast::models {
 
 /// `products` independent products of an m x k with a k x n matrix.
 struct ProductShape {
@@ -24,4 +26,4 @@ inline constexpr double kEpilogueDepth = 16;
 /// Filling and draining the device takes as long as this many waves.
 inline constexpr double kRampWaves = 0.3;
 
-}  // namespace epochcast
+}  // namespace epochcast::models

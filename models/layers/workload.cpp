@@ -2,7 +2,7 @@
 
 #include "models/layers/network.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 
 Workload parse_workload(const Input& input) {
   input.allow({"schema", "extends", "name", "description", "sources", "train_samples", "eval_samples", "sample_size",
@@ -35,4 +35,4 @@ Workload parse_workload(const Input& input) {
   return workload;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -5,8 +5,9 @@
 #include <string>
 
 #include "core/input/input.hpp"
+#include "models/namespace.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 
 /// The layers, with their shapes worked out.
 struct Network;
@@ -32,4 +33,4 @@ struct Workload {
 /// `input` has its `extends` merged in.
 Workload parse_workload(const Input& input);
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -13,7 +13,7 @@
 
 #include "core/input/text.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 namespace {
 
 constexpr int kDeepestFormula = 64;
@@ -263,4 +263,4 @@ Count Formulas::count_or(const Input& object, std::string_view key, Count fallba
   return member ? count(*member, least, most) : fallback;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -7,8 +7,9 @@
 #include <string_view>
 
 #include "core/input/input.hpp"
+#include "models/namespace.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 
 /// A number in base units, whose dimension is known only once it has been read.
 struct Amount {
@@ -49,4 +50,4 @@ class Formulas {
   Names names_;
 };
 
-}  // namespace epochcast
+}  // namespace epochcast::models

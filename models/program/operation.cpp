@@ -9,7 +9,7 @@
 #include "models/collectives/algorithm.hpp"
 #include "models/storage/tiers.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 namespace {
 
 /// A phase being read.
@@ -205,4 +205,4 @@ ProgramOperation plan_operation(const Input& phase, Site site, const Formulas& f
   return kPlanners.at(phase.at("kind").choice(kPhaseKinds))({phase, site, formulas, job});
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

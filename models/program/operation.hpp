@@ -7,7 +7,7 @@
 
 #include "models/program/program_job.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 
 /// The last is a list of phases. The others are operations.
 inline constexpr std::array<std::string_view, 8> kPhaseKinds{"kernel", "copy",  "message", "collective",
@@ -24,4 +24,4 @@ struct ProgramOperation {
 /// `phase` is of any kind but a loop, and runs on `site`.
 ProgramOperation plan_operation(const Input& phase, Site site, const Formulas& formulas, ProgramJob& job);
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -9,7 +9,7 @@
 
 #include "core/input/text.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 namespace {
 
 /// Runs `read`, and adds the phase's name to any refusal.
@@ -132,4 +132,4 @@ Program parse_program(const Input& program, ProgramJob& job) {
   return {std::move(whole), std::move(reader).operations()};
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -6,7 +6,7 @@
 
 #include "models/program/operation.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 
 inline constexpr std::size_t kMostPhases = 500;
 inline constexpr Count kDeepestPipeline = 32;
@@ -37,4 +37,4 @@ struct Program {
 /// Every refusal names the phase.
 Program parse_program(const Input& program, ProgramJob& job);
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -7,7 +7,7 @@
 #include "core/input/text.hpp"
 #include "models/collectives/library.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 
 ProgramJob::ProgramJob(Input scenario, const Platform& platform, const Calibration& calibration, bool exhaustive,
                        std::uint64_t seed, Notes& notes)
@@ -86,4 +86,4 @@ Communicator& ProgramJob::communicator(Site site, std::string library) {
       .first->second;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -10,7 +10,7 @@
 #include "models/collectives/communicator.hpp"
 #include "models/program/formula.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 
 /// What a phase runs on.
 enum class Site : std::uint8_t { kDevice, kHost, kAccelerator };
@@ -56,4 +56,4 @@ class ProgramJob {
   std::map<std::pair<Site, std::string>, Communicator> communicators_;
 };
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -12,7 +12,7 @@
 
 #include "core/input/text.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 namespace {
 
 /// A phase with all its repeats.
@@ -156,4 +156,4 @@ ProgramPlan plan_program(const Program& program, bool exhaustive) {
   return made;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

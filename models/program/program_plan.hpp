@@ -5,7 +5,7 @@
 #include "core/engine/timeline.hpp"
 #include "models/program/program.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 
 struct ProgramPlan {
   PlanRef plan;                 ///< Its categories are the names of the operations.
@@ -21,4 +21,4 @@ struct ProgramPlan {
 /// `exhaustive` lists every repeat.
 ProgramPlan plan_program(const Program& program, bool exhaustive);
 
-}  // namespace epochcast
+}  // namespace epochcast::models

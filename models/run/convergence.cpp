@@ -8,7 +8,7 @@
 
 #include "models/run/data_spec.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 namespace {
 
 struct ReferencePoint {
@@ -129,4 +129,4 @@ Convergence convergence(const Scenario& scenario, double batch, const Calibratio
   return result;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

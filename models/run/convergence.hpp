@@ -2,7 +2,7 @@
 
 #include "models/training/run_terms.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 
 /// The epochs that a run needs, as a distribution.
 struct Convergence {
@@ -18,4 +18,4 @@ struct Convergence {
 /// moved by fitted terms. `batch` is the samples in an update. Beyond the points it warns of extrapolation.
 Convergence convergence(const Scenario& scenario, double batch, const Calibration& calibration, Notes& notes);
 
-}  // namespace epochcast
+}  // namespace epochcast::models

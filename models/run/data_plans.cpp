@@ -5,7 +5,7 @@
 
 #include "models/storage/tiers.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 namespace {
 
 // What training gets of a tier's benchmark or data-sheet rate, on a machine that others use too.
@@ -149,4 +149,4 @@ DataPlans plan_data(const Scenario& scenario, const DataSpec& data, const RunTer
   return plans;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -4,7 +4,7 @@
 #include "models/run/data_spec.hpp"
 #include "models/training/run_terms.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 
 /// Data moves as a pipeline: one flow for each node, over every stage at once, so the slowest stage sets its rate.
 /// All nodes of all instances are alike, and one flow stands for them with their number as its weight.
@@ -22,4 +22,4 @@ Duration pipelined(const std::vector<Duration>& stages, bool ideal);
 
 DataPlans plan_data(const Scenario& scenario, const DataSpec& data, const RunTerms& terms);
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace epochcast {
+namespace epochcast::models {
 namespace {
 
 /// The share of a node's memory that is left for data beside the system and the framework.
@@ -105,4 +105,4 @@ DataSpec parse_data(const Scenario& scenario, Bytes device_memory_used, Notes& n
   return data;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -5,7 +5,7 @@
 
 #include "models/training/scenario.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 
 enum class Staging { kNone, kLocalSsd, kRam, kLocalTmp, kRamCache, kGpuCache, kBurstBuffer };
 inline constexpr std::array<std::string_view, 7> kStagingNames{"none",      "local-ssd", "ram",         "local-tmp",
@@ -37,4 +37,4 @@ DataSpec parse_data(const Scenario& scenario, Bytes device_memory_used, Notes& n
 /// The scenario's `rules`: "v0.7" to "v3.0".
 std::string rules_of(const Input& scenario);
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-namespace epochcast {
+namespace epochcast::models {
 namespace {
 
 Watts node_power(const Node& node, Notes& notes) {
@@ -49,4 +49,4 @@ Economy economy(const Input& scenario, const Node& node, Count nodes, Notes& not
   return {drawn, count * node_hour + kwh * (drawn / Watts(1000)), count * node.price};
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -2,7 +2,7 @@
 
 #include "models/training/scenario.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 
 /// What the job's nodes draw and cost while it runs. Money is in the user's currency.
 struct Economy {
@@ -14,4 +14,4 @@ struct Economy {
 /// From the platform's `node.power` and `node.price`, and the scenario's `prices`. `nodes` is over all instances.
 Economy economy(const Input& scenario, const Node& node, Count nodes, Notes& notes);
 
-}  // namespace epochcast
+}  // namespace epochcast::models

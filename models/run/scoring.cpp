@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace epochcast {
+namespace epochcast::models {
 namespace {
 
 std::vector<std::size_t> converged_runs(std::span<const ClockedRun> runs) {
@@ -40,4 +40,4 @@ std::optional<Score> weak_scaling_score(std::span<const ClockedRun> runs) {
   return Score{whole.stop - whole.start, scored};
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -6,8 +6,9 @@
 #include <vector>
 
 #include "core/quantity.hpp"
+#include "models/namespace.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 
 /// One run on the wall clock. The scoring rules are those of mlcommons/training_policies, hpc_training_rules.adoc.
 struct ClockedRun {
@@ -27,4 +28,4 @@ std::optional<Score> strong_scaling_score(std::span<const ClockedRun> runs);
 /// Weak scaling: from the first start to the last stop of the instances that converged.
 std::optional<Score> weak_scaling_score(std::span<const ClockedRun> runs);
 
-}  // namespace epochcast
+}  // namespace epochcast::models

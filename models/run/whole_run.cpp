@@ -7,7 +7,7 @@
 #include "models/run/data_plans.hpp"
 #include "models/training/synchronous_step.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 namespace {
 
 constexpr Term kEvalPass{"eval_pass", 0.2, 0.4, 0.45, 0.35, 0.15};
@@ -151,4 +151,4 @@ PendingRun plan_run(const Scenario& scenario, const Calibration& calibration, co
   return pending;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

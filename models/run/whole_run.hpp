@@ -7,7 +7,7 @@
 #include "models/run/data_spec.hpp"
 #include "models/training/step.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 
 /// The parts of a run. SimGrid times a step, an evaluation step and the staging; the rest is counting.
 struct RunTimes {
@@ -50,4 +50,4 @@ struct PendingRun {
 PendingRun plan_run(const Scenario& scenario, const Calibration& calibration, const SimulationOptions& options,
                     Notes& notes);
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -7,7 +7,7 @@
 #include <string>
 #include <utility>
 
-namespace epochcast {
+namespace epochcast::models {
 namespace {
 
 StorageTier tier_data_sheet(const StorageSpec& storage, Tier tier) {
@@ -70,4 +70,4 @@ PlanRef storage_plan(const TierLimits& limits, const StorageLoad& load) {
   return share(std::move(plan));
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -6,9 +6,10 @@
 
 #include "core/engine/plan.hpp"
 #include "core/fit/calibration.hpp"
+#include "models/namespace.hpp"
 #include "platforms/platform.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 
 enum class Tier : std::uint8_t { kShared, kBurstBuffer, kLocal };
 enum class Access : std::uint8_t { kRead, kWrite };
@@ -55,4 +56,4 @@ struct StorageLoad {
 /// and a second flow opens the files meanwhile.
 PlanRef storage_plan(const TierLimits& limits, const StorageLoad& load);
 
-}  // namespace epochcast
+}  // namespace epochcast::models

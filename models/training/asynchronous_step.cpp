@@ -12,7 +12,7 @@
 #include "models/training/push_pull.hpp"
 #include "models/training/stragglers.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 namespace {
 
 constexpr Count kMostAsyncWorkers = 200'000;
@@ -220,4 +220,4 @@ PendingStep asynchronous_step(const StepContext& context) {
                                                                      : plan_parameter_server(context, costs);
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -2,7 +2,7 @@
 
 #include "models/training/step.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 
 /// The mean update of `async-allreduce` or `parameter-server`, with the same layers, network and storage as a
 /// synchronous step. Its plans time loading and the all-reduce; finishing it runs the workers until they settle.
@@ -12,4 +12,4 @@ namespace epochcast {
 /// The step's `figures` are what an update trace shows: `pass_s`, `pass_cv` and `update_sd_s`.
 PendingStep asynchronous_step(const StepContext& context);
 
-}  // namespace epochcast
+}  // namespace epochcast::models

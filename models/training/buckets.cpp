@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-namespace epochcast {
+namespace epochcast::models {
 
 std::vector<Bucket> capped_buckets(std::span<const LayerWork> layers, const SyncSpec& sync) {
   std::vector<Bucket> buckets;
@@ -62,4 +62,4 @@ std::vector<Bucket> fused_buckets(std::span<const LayerWork> layers, const SyncS
   return buckets;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -7,7 +7,7 @@
 #include "models/layers/step_work.hpp"
 #include "models/training/sync_spec.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 
 /// Gradients that travel together.
 struct Bucket {
@@ -33,4 +33,4 @@ struct FusionPace {
 /// when that is done, and no sooner than `sync.cycle` after this one. A slow network therefore makes larger buckets.
 std::vector<Bucket> fused_buckets(std::span<const LayerWork> layers, const SyncSpec& sync, const FusionPace& pace);
 
-}  // namespace epochcast
+}  // namespace epochcast::models

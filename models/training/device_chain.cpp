@@ -7,7 +7,7 @@
 
 #include "models/training/stragglers.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 namespace {
 
 /// An exchange inside training takes longer than in a benchmark, as an all-reduce does.
@@ -102,4 +102,4 @@ PendingStep DeviceChain::finish() && {
           }};
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -5,7 +5,7 @@
 
 #include "models/training/step.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 
 /// The halo and batch-norm exchanges of some layers, counted by size.
 class Exchanges {
@@ -52,4 +52,4 @@ class DeviceChain {
   Seconds waited_;
 };
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-namespace epochcast {
+namespace epochcast::models {
 namespace {
 
 constexpr Term kCompute{"compute", 0.1, 0.35, 0.45, 0.1, 0.11, 0.1, 0.05};
@@ -86,4 +86,4 @@ DeviceWork device_work(const Scenario& scenario, const Calibration& calibration)
   return result;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

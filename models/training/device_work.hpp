@@ -3,7 +3,7 @@
 #include "models/layers/step_work.hpp"
 #include "models/training/run_terms.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 
 /// One device's pass as a stack runs it: the layers' kernel times, scaled by the stack's efficiency, plus the gap
 /// around each launch. Times that the user stated are left alone.
@@ -26,4 +26,4 @@ struct DeviceWork {
 /// Throws InputError, with the largest batch that fits, if the pass exceeds the device's memory.
 DeviceWork device_work(const Scenario& scenario, const Calibration& calibration);
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-namespace epochcast {
+namespace epochcast::models {
 namespace {
 
 constexpr Count kMostDevices = 4'000'000;
@@ -93,4 +93,4 @@ Layout parse_layout(const Input& scenario, const Platform& platform, Count usual
   return layout;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -1,9 +1,10 @@
 #pragma once
 
 #include "core/notes.hpp"
+#include "models/namespace.hpp"
 #include "platforms/platform.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 
 /// How a job divides a machine, and a batch. Counts are for one instance.
 struct Layout {
@@ -27,4 +28,4 @@ struct Layout {
 /// Derives what the scenario leaves out, and refuses what contradicts itself or the machine.
 Layout parse_layout(const Input& scenario, const Platform& platform, Count usual_local_batch, Notes& notes);
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace epochcast {
+namespace epochcast::models {
 namespace {
 
 /// The copies between device and host, and the hand-overs between threads.
@@ -91,4 +91,4 @@ Plan::After PushPull::add(Plan& plan, Bytes bytes, const Plan::After& ready) {
   return before;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -5,7 +5,7 @@
 #include "models/async/server_links.hpp"
 #include "models/training/step.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 
 /// The routes between the scenario's parameter servers and `ranks` of its nodes' ranks.
 /// Throws InputError if the machine has no room for the servers.
@@ -30,4 +30,4 @@ class PushPull {
   std::array<Plan::After, 4> stages_;
 };
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-namespace epochcast {
+namespace epochcast::models {
 
 Traced RunTerms::factor(const Term& term) const {
   if (ideal()) return 1;
@@ -28,4 +28,4 @@ Traced RunTerms::factor(const Term& term) const {
   return exp(sum);
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

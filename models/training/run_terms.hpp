@@ -4,7 +4,7 @@
 
 #include "models/training/scenario.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 
 /// A fitted factor of a run, as the prior standard deviations of the effects that add up to its logarithm.
 /// An effect is shared by all runs, or by those of one workload, stack family, stack, platform, device architecture or
@@ -31,4 +31,4 @@ class RunTerms {
   const Calibration& calibration_;
 };
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -7,7 +7,7 @@
 
 #include "core/input/load.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 namespace {
 
 void count_samples(Scenario& scenario, Notes& notes) {
@@ -139,4 +139,4 @@ Scenario parse_scenario(const Input& input, const Calibration& calibration, Note
   return scenario;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -10,7 +10,7 @@
 #include "models/training/stack.hpp"
 #include "models/training/sync_spec.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 
 /// A training job with every default taken. The models of storage, convergence and cost read their keys from `input`.
 struct Scenario {
@@ -45,4 +45,4 @@ Platform scenario_platform(const Input& scenario);
 /// `input` has its `extends` merged in. The calibration only chooses the default stack.
 Scenario parse_scenario(const Input& input, const Calibration& calibration, Notes& notes);
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -9,7 +9,7 @@
 #include "core/input/load.hpp"
 #include "core/input/text.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 namespace {
 
 constexpr std::string_view kStackUse = "runs.use.";
@@ -52,7 +52,7 @@ Stack load_stack(const Input& reference, const std::string& workload, const Devi
   }
   const std::string name = reference.text();
   if (!calibration.knows(stack_parameter(name, workload, device))) {
-    const std::string_view meant = slip_of(name, catalog_names("stack"));
+    const std::string_view meant = nearest_name(name, catalog_names("stack"));
     notes.warn(fmt::format("the stack {} is in neither the catalog nor the calibration, so it is taken as new{}",
                            quoted(name), meant.empty() ? "" : fmt::format("; did you mean {}?", quoted(meant))));
   }
@@ -80,4 +80,4 @@ std::string default_stack(const std::string& workload, const Device& device, con
   return std::get<2>(best);
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

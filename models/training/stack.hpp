@@ -4,9 +4,10 @@
 
 #include "core/fit/calibration.hpp"
 #include "core/notes.hpp"
+#include "models/namespace.hpp"
 #include "platforms/device.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 
 /// The training software: framework, code and loader. Only its name and a few facts are data; its speed is fitted.
 struct Stack {
@@ -31,4 +32,4 @@ std::string default_stack(const std::string& workload, const Device& device, con
 /// The parameter that a stack has for each workload and kind of device that it ran.
 std::string stack_parameter(const std::string& stack, const std::string& workload, const Device& device);
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -7,7 +7,7 @@
 #include "models/training/synchronous_step.hpp"
 #include "platforms/job_shape.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 
 Communicator job_communicator(const Scenario& scenario, const Calibration& calibration,
                               const SimulationOptions& options, Notes& notes) {
@@ -42,4 +42,4 @@ PendingStep plan_step(const StepContext& context) {
   return context.scenario.sync.asynchronous() ? asynchronous_step(context) : synchronous_step(context);
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -12,7 +12,7 @@
 #include "models/collectives/communicator.hpp"
 #include "models/training/device_work.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 
 struct SimulationOptions {
   bool exhaustive = false;  ///< Every rank and message.
@@ -60,4 +60,4 @@ Communicator job_communicator(const Scenario& scenario, const Calibration& calib
 /// By the scenario's `sync.method`.
 PendingStep plan_step(const StepContext& context);
 
-}  // namespace epochcast
+}  // namespace epochcast::models

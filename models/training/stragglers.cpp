@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace epochcast {
+namespace epochcast::models {
 namespace {
 
 constexpr Term kJitter{"jitter", 0.15, 0, 0.2, 0, 0.2};
@@ -73,4 +73,4 @@ Traced straggler_factor(const StepContext& context, Json& fields) {
   return expected * (sampled.value / expected.value());
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -3,7 +3,7 @@
 #include "models/jitter/jitter.hpp"
 #include "models/training/step.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 
 /// The scenario's `jitter` and `slow_ranks` for a pass of this length. Without `jitter`, the machine's spread
 /// `machine_cv` adds to that of samples of unequal cost, which average out over a batch.
@@ -13,4 +13,4 @@ Jitter scenario_jitter(const StepContext& context, const Duration& pass, const T
 /// rank's pass in many steps instead, and adds the Monte Carlo error of that mean to `fields`.
 Traced straggler_factor(const StepContext& context, Json& fields);
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -9,7 +9,7 @@
 #include "models/collectives/algorithm.hpp"
 #include "platforms/platform.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 namespace {
 
 using SyncKeys = std::vector<std::string_view>;
@@ -105,4 +105,4 @@ SyncSpec parse_sync(const Input& sync, Notes& notes) {
   return spec;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

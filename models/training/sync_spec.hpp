@@ -9,7 +9,7 @@
 #include "models/async/server_policy.hpp"
 #include "models/async/tally.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 
 enum class SyncMethod { kAllreduce, kHorovod, kPushPull, kScB, kScOb, kScObr, kAsyncAllreduce, kParameterServer };
 inline constexpr std::array<std::string_view, 8> kSyncMethodNames{
@@ -44,4 +44,4 @@ struct SyncSpec {
 /// A key that belongs to another method gets a warning, so that one file can be swept over methods.
 SyncSpec parse_sync(const Input& sync, Notes& notes);
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -9,7 +9,7 @@
 #include "models/training/device_chain.hpp"
 #include "models/training/push_pull.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 namespace {
 
 /// A collective inside training takes longer than in a benchmark: it is launched by the framework, copies its
@@ -212,4 +212,4 @@ PlanRef pass_exchanges(const StepContext& context, bool with_batchnorm) {
   return share(std::move(plan));
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

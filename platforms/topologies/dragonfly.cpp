@@ -2,7 +2,7 @@
 
 #include "platforms/topologies/leaves.hpp"
 
-namespace epochcast {
+namespace epochcast::platforms {
 namespace {
 
 /// Groups joined all to all. Inside a group the switches are too (Kim et al., ISCA 2008), or they form a two-level fat
@@ -64,4 +64,4 @@ std::unique_ptr<Topology> make_dragonfly(const NetworkSpec& spec, Attachment att
   return std::make_unique<Dragonfly>(spec, attached);
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::platforms

@@ -1,6 +1,6 @@
 #include "platforms/topologies/leaves.hpp"
 
-namespace epochcast {
+namespace epochcast::platforms {
 namespace {
 
 /// Leaves, the spines of a pod, and a core: a message crosses 1, 3 or 5 switches.
@@ -30,4 +30,4 @@ std::unique_ptr<Topology> make_fat_tree(const NetworkSpec& spec, Attachment atta
   return std::make_unique<FatTree>(spec, attached);
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::platforms

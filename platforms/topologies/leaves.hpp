@@ -2,7 +2,7 @@
 
 #include "platforms/topologies/topology.hpp"
 
-namespace epochcast {
+namespace epochcast::platforms {
 
 /// The lowest switches of a fat tree or a dragonfly, and the groups that they form.
 class Leaves {
@@ -35,4 +35,4 @@ inline void out_and_in(LinkRole role, Count from, Count to, std::vector<Link>& l
   links.push_back({role, 2 * to + 1});
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::platforms

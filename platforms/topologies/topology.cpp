@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace epochcast {
+namespace epochcast::platforms {
 
 std::unique_ptr<Topology> make_topology(const NetworkSpec& spec, Attachment attached) {
   // In the order of kTopologyNames.
@@ -12,4 +12,4 @@ std::unique_ptr<Topology> make_topology(const NetworkSpec& spec, Attachment atta
   return kMakers.at(static_cast<std::size_t>(index))(spec, attached);
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::platforms

@@ -8,7 +8,7 @@
 
 #include "platforms/network_spec.hpp"
 
-namespace epochcast {
+namespace epochcast::platforms {
 
 /// What a link is for. Links of one role have one capacity. Where two roles limit equally, the earlier is blamed.
 enum class LinkRole : std::uint8_t {
@@ -65,4 +65,4 @@ std::unique_ptr<Topology> make_torus(const NetworkSpec& spec, Attachment attache
 /// The lengths of a grid's axes: on Tofu X, Y, Z, A, B and C.
 std::vector<Count> physical_axes(const NetworkSpec& spec);
 
-}  // namespace epochcast
+}  // namespace epochcast::platforms

@@ -2,7 +2,7 @@
 
 #include "platforms/topologies/topology.hpp"
 
-namespace epochcast {
+namespace epochcast::platforms {
 namespace {
 
 /// Dimension-order routing, the shorter way round. On Tofu that is X, Y, Z and then A, B, C: of the twelve paths that
@@ -64,4 +64,4 @@ std::unique_ptr<Topology> make_torus(const NetworkSpec& spec, Attachment /*attac
   return std::make_unique<Torus>(spec);
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::platforms

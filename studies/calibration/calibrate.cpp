@@ -10,7 +10,7 @@
 #include "studies/calibration/error_summary.hpp"
 #include "studies/tables/cases.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 namespace {
 
 std::string_view term_of(const Parameter& parameter) {
@@ -120,4 +120,4 @@ Calibrated calibrate(std::span<const Input> rows, const Calibration& start, Note
   return result;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

@@ -6,8 +6,9 @@
 #include "core/fit/calibration.hpp"
 #include "core/notes.hpp"
 #include "core/parallel.hpp"
+#include "studies/namespace.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 
 struct Calibrated {
   Calibration calibration;
@@ -20,4 +21,4 @@ struct Calibrated {
 Calibrated calibrate(std::span<const Input> rows, const Calibration& start, Notes& notes,
                      const Progress& progress = {});
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

@@ -8,7 +8,7 @@
 #include "core/interval.hpp"
 #include "studies/tables/cases.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 namespace {
 
 /// A time of zero has no logarithm.
@@ -91,4 +91,4 @@ std::size_t count_fitted(const Posterior& posterior, std::span<const Case> cases
   });
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

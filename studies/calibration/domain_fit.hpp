@@ -7,7 +7,7 @@
 #include "core/fit/least_squares.hpp"
 #include "studies/tables/table_kind.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 
 /// One domain, fitted to some cases.
 struct DomainFit {
@@ -31,4 +31,4 @@ DomainFit fit_domain(const Calibration& start, std::string_view domain, std::spa
 /// How many of the cases this posterior was fitted to.
 std::size_t count_fitted(const Posterior& posterior, std::span<const Case> cases);
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <boost/math/statistics/univariate_statistics.hpp>
 
-namespace epochcast {
+namespace epochcast::studies {
 
 Json summarise_errors(std::vector<double> errors) {
   namespace statistics = boost::math::statistics;
@@ -28,4 +28,4 @@ Json report_skipped(std::span<const SkippedRow> skipped, bool any_used, Notes& n
   return rows;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

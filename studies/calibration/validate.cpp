@@ -13,7 +13,7 @@
 #include "studies/calibration/domain_fit.hpp"
 #include "studies/calibration/error_summary.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 namespace {
 
 /// One measured figure beside its prediction.
@@ -203,4 +203,4 @@ std::vector<Input> recorded_rows() {
   return rows;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

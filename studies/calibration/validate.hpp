@@ -7,8 +7,9 @@
 #include "core/fit/calibration.hpp"
 #include "core/notes.hpp"
 #include "core/parallel.hpp"
+#include "studies/namespace.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 
 /// Scores predictions against measured rows. With `cross`, each row is predicted by a fit that left it out.
 ///
@@ -31,4 +32,4 @@ std::vector<std::string> missed_thresholds(const Json& summary, std::span<const 
 /// The project's own measured figures: the tables of studies/recorded/.
 std::vector<Input> recorded_rows();
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

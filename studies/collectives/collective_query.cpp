@@ -10,7 +10,7 @@
 #include "core/interval.hpp"
 #include "models/collectives/library.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 namespace {
 
 void parse_ranks(const Input& input, CollectiveQuery& query) {
@@ -104,4 +104,4 @@ Json collective_result(const CollectiveQuery& query, const CollectiveCall& call,
   return result;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

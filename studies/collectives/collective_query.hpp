@@ -4,8 +4,9 @@
 
 #include "core/engine/timeline.hpp"
 #include "models/collectives/communicator.hpp"
+#include "studies/namespace.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 
 /// One collective on one machine, as a row of a table or the `collective` verb asks it.
 struct CollectiveQuery {
@@ -30,4 +31,4 @@ CollectiveQuery parse_collective(const Input& input, Platform platform);
 Json collective_result(const CollectiveQuery& query, const CollectiveCall& call, const CollectivePlan& planned,
                        const Timeline& timeline, const Calibration& calibration, Notes notes);
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

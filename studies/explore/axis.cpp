@@ -9,7 +9,7 @@
 #include "core/input/text.hpp"
 #include "studies/explore/changes.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 namespace {
 
 class AxisReader {
@@ -148,4 +148,4 @@ Json item_value(std::string_view text, const std::string& origin) {
   return structured ? parse_strict_json(text, origin) : Json(text);
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

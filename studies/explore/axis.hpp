@@ -7,8 +7,9 @@
 #include <vector>
 
 #include "core/input/input.hpp"
+#include "studies/namespace.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 
 inline constexpr std::size_t kMostSweepPoints = 1'000'000;
 
@@ -29,4 +30,4 @@ std::vector<std::string_view> split_items(std::string_view text);
 /// Text stays text, unless it is a JSON list, object or null, as with `--set`.
 Json item_value(std::string_view text, const std::string& origin);
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

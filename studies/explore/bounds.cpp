@@ -7,7 +7,7 @@
 #include "models/run/economy.hpp"
 #include "studies/predict/program_prediction.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 namespace {
 
 /// No plan ends before its longest activity would, with every resource to itself.
@@ -65,4 +65,4 @@ Bounds bounds_of(const Input& scenario, const Calibration& calibration) {
   return bounds;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

@@ -5,7 +5,7 @@
 
 #include "studies/predict/predict.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 
 /// What is known of a prediction without simulating it.
 struct Bounds {
@@ -18,4 +18,4 @@ struct Bounds {
 /// evaluation or start-up. Throws InputError for many of the scenarios that cannot run, as a prediction would.
 Bounds bounds_of(const Input& scenario, const Calibration& calibration);
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

@@ -11,7 +11,7 @@
 #include "core/input/text.hpp"
 #include "models/training/scenario.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 namespace {
 
 constexpr std::string_view kDevicePath = "platform.node.device.";
@@ -133,4 +133,4 @@ void refuse_mistyped_path(const std::string& error, const Input& scenario) {
   throw InputError(error);
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

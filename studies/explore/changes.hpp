@@ -6,8 +6,9 @@
 #include <string_view>
 
 #include "core/input/input.hpp"
+#include "studies/namespace.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 
 /// "200 Gbit/s" as 200 and "Gbit/s". A bare number has no unit.
 struct Spelled {
@@ -39,4 +40,4 @@ Json change(Input& scenario, std::string_view path, const Json& value, const std
 /// Throws if `error` is about an unknown key. A key that is right, but under another parent, is pointed out.
 void refuse_mistyped_path(const std::string& error, const Input& scenario);
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

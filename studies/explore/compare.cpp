@@ -9,7 +9,7 @@
 #include "studies/explore/drawn_figures.hpp"
 #include "studies/explore/explanation.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 namespace {
 
 Input within_budget(const Input& scenario, double budget, Notes& notes) {
@@ -147,4 +147,4 @@ Json compare(const std::vector<Variant>& variants, const Calibration& calibratio
   return rows;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

@@ -6,7 +6,7 @@
 #include "core/parallel.hpp"
 #include "studies/predict/predict.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 
 struct Variant {
   std::string name;
@@ -29,4 +29,4 @@ struct CompareOptions {
 /// variant is first.
 Json compare(const std::vector<Variant>& variants, const Calibration& calibration, const CompareOptions& options);
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

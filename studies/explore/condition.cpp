@@ -9,7 +9,7 @@
 #include "core/input/text.hpp"
 #include "studies/explore/changes.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 
 const Json* field_of(const Json& row, std::string_view field) {
   if (const auto found = row.find(field); found != row.end()) return &*found;
@@ -84,4 +84,4 @@ bool Condition::holds(const Json& value) const {
 
 double Condition::shortfall(double value) const { return std::max({0.0, low_ - value, value - high_}); }
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

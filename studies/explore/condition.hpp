@@ -5,8 +5,9 @@
 #include <string_view>
 
 #include "core/json.hpp"
+#include "studies/namespace.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 
 /// A row's member, by its key or by a dotted path: "minibatch.mean", "intervals.cost.1". Null if there is none.
 const Json* field_of(const Json& row, std::string_view field);
@@ -35,4 +36,4 @@ class Condition {
   bool negated_ = false;
 };
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

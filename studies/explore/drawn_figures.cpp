@@ -5,7 +5,7 @@
 
 #include "core/interval.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 namespace {
 
 /// These are slopes of a prediction, and no model reads them from a calibration.
@@ -70,4 +70,4 @@ std::vector<DrawnFigures> draw_figures(std::span<const Input> scenarios, std::sp
   return all;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

@@ -10,7 +10,7 @@
 #include "studies/explore/predict_each.hpp"
 #include "studies/explore/shared_draws.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 
 inline constexpr std::array<const char*, 7> kComparedFields{
     "step_s", "train_epoch_s", "time_to_train_s", "time_s", "models_per_min", "energy_j", "cost"};
@@ -30,4 +30,4 @@ std::vector<DrawnFigures> draw_figures(std::span<const Input> scenarios, std::sp
                                        const Calibration& calibration, const SimulationOptions& options,
                                        std::size_t count, const Progress& progress);
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

@@ -9,7 +9,7 @@
 
 #include "core/quantity.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 namespace {
 
 /// Less than this share of a time is no effect worth the name.
@@ -105,4 +105,4 @@ std::string explain_change(const Json& before, const Json& after) {
   return fmt::format("{}. {}", text, explain_limit(after));
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

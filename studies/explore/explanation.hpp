@@ -4,8 +4,9 @@
 #include <string_view>
 
 #include "core/json.hpp"
+#include "studies/namespace.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 
 /// "time_to_train_s", or for a program "time_s".
 std::string_view whole_time_field(const Json& result);
@@ -16,4 +17,4 @@ std::string explain_limit(const Json& result);
 /// Which parts moved from one prediction to the other. Where none did, what sets the time instead.
 std::string explain_change(const Json& before, const Json& after);
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

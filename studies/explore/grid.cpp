@@ -10,7 +10,7 @@
 #include "studies/explore/predict_each.hpp"
 #include "studies/predict/program_prediction.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 namespace {
 
 constexpr const char* kVaryOrigin = "--vary";
@@ -218,4 +218,4 @@ std::string Grid::fingerprint() const {
   return fmt::format("{:016x}", stable_hash(all.dump(-1, ' ', false, Json::error_handler_t::replace)));
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

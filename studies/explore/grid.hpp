@@ -10,7 +10,7 @@
 #include "studies/explore/axis.hpp"
 #include "studies/predict/predict.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 
 /// What stays the same as the nodes change: nothing, the global batch, the local batch, or the size of an instance.
 enum class Scaling { kNone, kStrong, kWeak, kThroughput };
@@ -61,4 +61,4 @@ class Grid {
   Count devices_per_node_ = 0;  ///< If the scenario states `devices`, which then grow with the nodes.
 };
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

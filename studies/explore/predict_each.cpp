@@ -2,7 +2,7 @@
 
 #include "studies/tables/cases.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 
 std::vector<Predicted> predict_each(std::span<const Input> scenarios, const Calibration& calibration,
                                     const PredictOptions& options, std::size_t threads) {
@@ -35,4 +35,4 @@ std::vector<Predicted> predict_each(std::size_t count, const std::function<Pendi
   return all;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

@@ -9,7 +9,7 @@
 #include "core/parallel.hpp"
 #include "studies/predict/predict.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 
 struct Predicted {
   Answer answer;
@@ -24,4 +24,4 @@ std::vector<Predicted> predict_each(std::span<const Input> scenarios, const Cali
 std::vector<Predicted> predict_each(std::size_t count, const std::function<Pending(std::size_t)>& plan,
                                     const Progress& progress = {}, std::size_t threads = 0);
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

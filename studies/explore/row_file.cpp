@@ -14,7 +14,7 @@
 #include "core/input/text.hpp"
 #include "core/parallel.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 namespace {
 
 constexpr std::size_t kRowsInPage = 256;
@@ -160,4 +160,4 @@ void RowFile::save_as(const std::string& path) const {
   std::filesystem::remove(path_, error);
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

@@ -11,8 +11,9 @@
 #include <vector>
 
 #include "core/json.hpp"
+#include "studies/namespace.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 
 using TextSink = std::function<void(std::string_view)>;
 
@@ -47,4 +48,4 @@ class RowFile {
   Json columns_ = Json::object();  ///< Every key of any row.
 };
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

@@ -10,7 +10,7 @@
 #include "core/input/text.hpp"
 #include "studies/explore/bounds.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 namespace {
 
 /// A point's objectives, or their bounds, each signed so that less is better.
@@ -247,4 +247,4 @@ class Search {
 
 Json search(const Grid& grid, const SearchOptions& options, Notes& notes) { return Search(grid, options).run(notes); }
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

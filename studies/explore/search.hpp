@@ -8,7 +8,7 @@
 #include "studies/explore/condition.hpp"
 #include "studies/explore/grid.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 
 struct Objective {
   std::string field;
@@ -29,4 +29,4 @@ struct SearchOptions {
 /// bounds.hpp), and one whose bound already breaks a condition, or loses to the front, is not simulated at all.
 Json search(const Grid& grid, const SearchOptions& options, Notes& notes);
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

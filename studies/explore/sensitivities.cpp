@@ -5,7 +5,7 @@
 #include "studies/explore/changes.hpp"
 #include "studies/explore/predict_each.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 namespace {
 
 constexpr double kTenPercentMore = 1.1;
@@ -78,4 +78,4 @@ Json sensitivities(const Input& scenario, const Json& result, const Calibration&
   return all;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

@@ -2,7 +2,7 @@
 
 #include "studies/predict/predict.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 
 /// Whether each prediction like this one takes seconds: it is exhaustive, or asynchronous.
 bool takes_long(const Json& result, const SimulationOptions& options);
@@ -12,4 +12,4 @@ bool takes_long(const Json& result, const SimulationOptions& options);
 Json sensitivities(const Input& scenario, const Json& result, const Calibration& calibration,
                    const SimulationOptions& options);
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

@@ -4,7 +4,7 @@
 
 #include "core/fit/posterior.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 namespace {
 
 Draws standard_normals(const Parameter& parameter, std::size_t count, std::uint64_t seed) {
@@ -65,4 +65,4 @@ Draws SharedDraws::shift(const Traced& figure, std::string_view prefix) const {
   return sum;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

@@ -10,8 +10,9 @@
 #include <vector>
 
 #include "core/fit/calibration.hpp"
+#include "studies/namespace.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 
 /// A figure's value in each draw.
 using Draws = std::valarray<double>;
@@ -37,4 +38,4 @@ class SharedDraws {
   std::unordered_map<std::uint64_t, Draws> offsets_;                                     ///< By Parameter::key.
 };
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

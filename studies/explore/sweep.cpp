@@ -10,7 +10,7 @@
 #include <numeric>
 #include <unordered_map>
 
-namespace epochcast {
+namespace epochcast::studies {
 namespace {
 
 /// Sees the rows in order. It keeps what later rows and the user need to know of them.
@@ -123,4 +123,4 @@ std::size_t sweep(const Grid& grid, RowFile& rows, const SweepOptions& options, 
   return tally.conclude();
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

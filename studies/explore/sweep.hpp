@@ -9,7 +9,7 @@
 #include "studies/explore/grid.hpp"
 #include "studies/explore/row_file.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 
 /// Predicts points elsewhere: it returns one or more rows from `first` on, as sweep_points() gives them.
 using RemotePoints = std::function<std::vector<Json>(std::size_t first, std::size_t total)>;
@@ -34,4 +34,4 @@ struct SweepOptions {
 /// also pays for staging, evaluation and the epochs that a larger batch adds.
 std::size_t sweep(const Grid& grid, RowFile& rows, const SweepOptions& options, Notes& notes);
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

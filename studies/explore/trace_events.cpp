@@ -6,7 +6,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-namespace epochcast {
+namespace epochcast::studies {
 namespace {
 
 constexpr std::size_t kMostSlices = 100'000;
@@ -73,4 +73,4 @@ Json trace_events(const Timeline& timeline, const std::string& title) {
   return {{"traceEvents", std::move(events)}, {"displayTimeUnit", "ms"}};
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

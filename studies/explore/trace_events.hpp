@@ -4,8 +4,9 @@
 
 #include "core/engine/timeline.hpp"
 #include "core/json.hpp"
+#include "studies/namespace.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 
 /// A timeline in the Trace Event format, which Perfetto and chrome://tracing open.
 ///
@@ -13,4 +14,4 @@ namespace epochcast {
 /// its own, so the phases of an all-reduce show beneath it. That stops at 100,000 events.
 Json trace_events(const Timeline& timeline, const std::string& title);
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

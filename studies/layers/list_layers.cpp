@@ -10,7 +10,7 @@
 #include "models/layers/kernels.hpp"
 #include "models/layers/layer_columns.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 namespace {
 
 Json describe_layer(const NetworkLayer& layer, const Operation& operation, const PassShare& share) {
@@ -107,4 +107,4 @@ Json list_layers(const Workload& workload, const std::optional<Device>& device, 
   return result;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

@@ -3,7 +3,7 @@
 #include "studies/predict/program_prediction.hpp"
 #include "studies/predict/run_prediction.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 
 Pending plan_prediction(const Input& scenario, const Calibration& calibration, const PredictOptions& options) {
   if (runs_program(scenario)) return plan_program_prediction(scenario, calibration, options);
@@ -15,4 +15,4 @@ Answer predict(const Input& scenario, const Calibration& calibration, const Pred
   return pending.finish(simulate(pending.plans));
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

@@ -3,7 +3,7 @@
 #include "models/training/step.hpp"
 #include "studies/tables/table_kind.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 
 struct PredictOptions {
   SimulationOptions simulation;
@@ -19,4 +19,4 @@ Pending plan_prediction(const Input& scenario, const Calibration& calibration, c
 /// Plans it, runs it in one SimGrid process, and reports.
 Answer predict(const Input& scenario, const Calibration& calibration, const PredictOptions& options = {});
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

@@ -10,7 +10,7 @@
 #include "models/program/program_plan.hpp"
 #include "models/run/economy.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 namespace {
 
 /// What a program's report needs once its plan has run.
@@ -130,4 +130,4 @@ Pending plan_program_prediction(const Input& scenario, const Calibration& calibr
           }};
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

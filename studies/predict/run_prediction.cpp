@@ -9,7 +9,7 @@
 #include "models/run/economy.hpp"
 #include "models/run/whole_run.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 namespace {
 
 /// The fields that are printed, in order. All have intervals.
@@ -167,4 +167,4 @@ Pending plan_run_prediction(const Input& scenario, const Calibration& calibratio
           }};
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

@@ -12,7 +12,7 @@
 #include "core/input/text.hpp"
 #include "studies/readers/log_text.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 namespace {
 
 constexpr Count kMostLoggedRanks = 1'000'000'000;
@@ -97,4 +97,4 @@ void add_mpi_row(std::vector<Json>& rows, const CollectiveTest& test, const LogP
   file.limit(rows.size(), kMostLogRows, "rows");
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

@@ -5,7 +5,7 @@
 
 #include "studies/readers/log_format.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 
 /// One table of a collective benchmark. A count of zero is unknown.
 struct CollectiveTest {
@@ -28,4 +28,4 @@ CollectiveTest mpi_test(std::string_view op, Count logged_ranks, const LogPlace&
 void add_mpi_row(std::vector<Json>& rows, const CollectiveTest& test, const LogPlace& file, std::size_t line,
                  Count size, double time_us);
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

@@ -11,7 +11,7 @@
 #include "studies/readers/log_format.hpp"
 #include "studies/readers/log_text.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 namespace {
 
 constexpr std::array kFioDirections{"read", "write"};
@@ -105,4 +105,4 @@ LogFormat fio_format() {
           read_fio};
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

@@ -6,7 +6,7 @@
 #include "studies/readers/collective_rows.hpp"
 #include "studies/readers/log_text.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 namespace {
 
 /// The operation of a benchmark, or nothing for Multi-, non-blocking and vector forms, which time something else.
@@ -65,4 +65,4 @@ LogFormat imb_format() {
           read_imb};
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

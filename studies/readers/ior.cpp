@@ -10,7 +10,7 @@
 #include "studies/readers/log_format.hpp"
 #include "studies/readers/log_text.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 namespace {
 
 struct IorResults {
@@ -97,4 +97,4 @@ LogFormat ior_format() {
   return {"IOR", [](std::string_view text) { return mentions(text, "Coordinated Test of Parallel I/O"); }, read_ior};
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

@@ -13,7 +13,7 @@
 #include "studies/readers/kineto_steps.hpp"
 #include "studies/readers/log_text.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 namespace {
 
 /// "aten::relu_" is "relu".
@@ -212,4 +212,4 @@ LogFormat kineto_format() {
   return {"the PyTorch profiler", [](std::string_view text) { return mentions(text, "\"traceEvents\""); }, read_kineto};
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

@@ -7,7 +7,7 @@
 
 #include "studies/readers/log_text.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 namespace {
 
 /// An outermost operator, with what it launched.
@@ -159,4 +159,4 @@ std::vector<TracedStep> traced_steps(const KinetoTrace& trace, bool (*always_a_l
   return steps;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

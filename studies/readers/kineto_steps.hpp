@@ -4,7 +4,7 @@
 
 #include "studies/readers/kineto_trace.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 
 /// One direction of a layer, in microseconds.
 struct TracedPass {
@@ -31,4 +31,4 @@ struct TracedStep {
 std::vector<TracedStep> traced_steps(const KinetoTrace& trace, bool (*always_a_layer)(const HostEvent&),
                                      const LogPlace& file);
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

@@ -11,7 +11,7 @@
 #include "core/input/text.hpp"
 #include "studies/readers/log_text.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 namespace {
 
 const Json& trace_member(const Json& object, const char* key) {
@@ -163,4 +163,4 @@ KinetoTrace parse_kineto_trace(std::string_view text, const LogPlace& file) {
   }
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

@@ -8,7 +8,7 @@
 
 #include "studies/readers/log_format.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 
 using TraceShape = std::vector<Count>;
 
@@ -41,4 +41,4 @@ struct KinetoTrace {
 
 KinetoTrace parse_kineto_trace(std::string_view text, const LogPlace& file);
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

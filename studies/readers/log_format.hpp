@@ -9,8 +9,9 @@
 
 #include "core/input/input.hpp"
 #include "core/notes.hpp"
+#include "studies/namespace.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 
 inline constexpr std::size_t kMostLogRows = 200'000;
 inline constexpr std::size_t kMostLogEvents = 2'000'000;
@@ -41,4 +42,4 @@ struct LogFormat {
 /// In the order in which they are tried.
 std::span<const LogFormat> log_formats();
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

@@ -4,7 +4,7 @@
 
 #include "studies/readers/log_format.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 
 void LogPlace::warn(std::string_view message) const {
   constexpr std::size_t kMostWarnings = 1000;
@@ -31,4 +31,4 @@ std::span<const LogFormat> log_formats() {
   return formats;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

@@ -5,7 +5,7 @@
 
 #include "core/input/text.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 namespace {
 
 std::string_view without_rank_prefix(std::string_view line) {
@@ -69,4 +69,4 @@ std::optional<double> parse_positive(std::string_view word) {
   return number && *number >= 1 / kWidest && *number <= kWidest ? number : std::nullopt;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

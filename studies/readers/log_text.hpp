@@ -7,8 +7,9 @@
 #include <vector>
 
 #include "core/input/input.hpp"
+#include "studies/namespace.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 
 /// One line of a benchmark's output, without the rank that `srun -l` or `mpirun --tag-output` puts before it.
 struct LogLine {
@@ -46,4 +47,4 @@ std::optional<Count> parse_count(std::string_view word, Count least = 1);
 /// The number from 1e-15 to 1e15 that the word spells.
 std::optional<double> parse_positive(std::string_view word);
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

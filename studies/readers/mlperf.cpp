@@ -14,7 +14,7 @@
 #include "studies/readers/mlperf_events.hpp"
 #include "studies/readers/mlperf_run.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 namespace {
 
 namespace statistics = boost::math::statistics;
@@ -194,4 +194,4 @@ LogFormat mlperf_format() {
           pool_mlperf_runs};
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

@@ -8,7 +8,7 @@
 #include "core/input/strict_json.hpp"
 #include "core/input/text.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 namespace {
 
 std::optional<double> mlperf_number(const Json& object, const char* key) {
@@ -86,4 +86,4 @@ std::vector<MlperfEvent> parse_mlperf_events(std::string_view text, const LogPla
   return events;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

@@ -7,7 +7,7 @@
 
 #include "studies/readers/log_format.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 
 inline constexpr std::string_view kMlperfMarker = ":::MLLOG";
 
@@ -22,4 +22,4 @@ struct MlperfEvent {
 /// The records among a log's other output, in order of time and up to the first run's `run_stop`.
 std::vector<MlperfEvent> parse_mlperf_events(std::string_view text, const LogPlace& file);
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

@@ -12,7 +12,7 @@
 #include "studies/readers/log_text.hpp"
 #include "studies/readers/mlperf_events.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 namespace {
 
 using MaybeTime = std::optional<double>;
@@ -236,4 +236,4 @@ Json read_mlperf_run(std::string_view text, const LogPlace& file) {
   return row;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

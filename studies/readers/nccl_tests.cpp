@@ -12,7 +12,7 @@
 #include "studies/readers/collective_rows.hpp"
 #include "studies/readers/log_text.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 namespace {
 
 struct NcclTiming {
@@ -231,4 +231,4 @@ LogFormat nccl_tests_format() {
           read_nccl_tests};
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

@@ -6,7 +6,7 @@
 #include "studies/readers/collective_rows.hpp"
 #include "studies/readers/log_text.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 namespace {
 
 /// From a title such as "# OSU MPI-CUDA Allreduce Latency Test v5.6.3". Nothing for a test that times something else.
@@ -50,4 +50,4 @@ LogFormat osu_format() {
   return {"OSU", [](std::string_view text) { return mentions(text, "# OSU "); }, read_osu};
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

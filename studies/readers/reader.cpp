@@ -16,7 +16,7 @@
 #include "studies/readers/log_text.hpp"
 #include "studies/readers/updates.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 namespace {
 
 namespace fs = std::filesystem;
@@ -230,4 +230,4 @@ std::vector<Input> read_measurements(std::span<const std::string> paths, const I
   return reader.finish();
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

@@ -6,8 +6,9 @@
 
 #include "core/input/input.hpp"
 #include "core/notes.hpp"
+#include "studies/namespace.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 
 /// Rows of measurements from tables, logs and folders of logs. A row's keys are the columns of its TableKind.
 ///
@@ -15,4 +16,4 @@ namespace epochcast {
 /// A CSV table passes through, with `stated` set on each row.
 std::vector<Input> read_measurements(std::span<const std::string> paths, const Input& stated, Notes& notes);
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

@@ -9,7 +9,7 @@
 
 #include "core/input/text.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 namespace {
 
 constexpr Count kMostTraceSamples = 1'000'000'000;
@@ -198,4 +198,4 @@ std::vector<Json> summarise_updates(std::span<const Input> rows, const std::stri
   return std::vector<Json>(1, summarise_trace(rows, path));
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

@@ -7,8 +7,9 @@
 #include <vector>
 
 #include "core/input/input.hpp"
+#include "studies/namespace.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 
 /// Probabilities by count. In a table it is one cell: "6:0.25 7:0.5 8:0.25".
 using SparsePmf = std::map<std::int64_t, double>;
@@ -21,4 +22,4 @@ bool records_updates(std::span<const Input> rows);
 /// The rows of the updates table that sum them up: one for a trace, and one for each run of a histogram.
 std::vector<Json> summarise_updates(std::span<const Input> rows, const std::string& path);
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-namespace epochcast {
+namespace epochcast::studies {
 namespace {
 
 /// The error, with the row's place in front if the model did not know it.
@@ -127,4 +127,4 @@ std::vector<const Case*> pointers_to(const std::vector<Case>& cases) {
   return pointers;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

@@ -9,7 +9,7 @@
 #include "core/parallel.hpp"
 #include "studies/tables/table_kind.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 
 /// The measured rows of one kind.
 struct CaseSet {
@@ -47,4 +47,4 @@ void drop_unmodelled(CaseSet& set, const Calibration& calibration, std::vector<S
 
 std::vector<const Case*> pointers_to(const std::vector<Case>& cases);
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

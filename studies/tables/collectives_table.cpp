@@ -11,7 +11,7 @@
 #include "studies/collectives/collective_query.hpp"
 #include "studies/tables/table_kind.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 namespace {
 
 bool is_collective_row(const Input& row) { return row.has("op") && row.has("bytes") && !row.has("pass"); }
@@ -128,4 +128,4 @@ TableKind collectives_table() {
           parse_collective_row, largest_node_counts, next_smaller_measurement};
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

@@ -6,7 +6,7 @@
 
 #include "core/interval.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 
 Precision precision_of_row(const Input& row) {
   return row.has("precision") ? parse_precision(row.at("precision")) : Precision::kFp32;
@@ -41,4 +41,4 @@ std::vector<Fold> folds_by_key(const std::string& scheme, std::span<const std::s
   return folds;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

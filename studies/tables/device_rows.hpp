@@ -9,7 +9,7 @@
 #include "platforms/device.hpp"
 #include "studies/tables/table_kind.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 
 /// fp32 unless the row says otherwise.
 Precision precision_of_row(const Input& row);
@@ -23,4 +23,4 @@ void report_field(Answer& answer, const std::string& field, const Calibration& c
 /// Deals the distinct keys, in order, to at most `most` folds. There are none if all keys are alike.
 std::vector<Fold> folds_by_key(const std::string& scheme, std::span<const std::string> keys, std::size_t most);
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

@@ -9,7 +9,7 @@
 #include "models/layers/operators.hpp"
 #include "studies/tables/device_rows.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 namespace {
 
 struct LayerRow {
@@ -143,4 +143,4 @@ bool is_layer_row(const Input& row) {
 
 TableKind layers_table() { return {"layers", "layers", is_layer_row, parse_layer_row, layers_folds, roofline_guess}; }
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

@@ -13,7 +13,7 @@
 #include "models/layers/kernel_terms.hpp"
 #include "studies/tables/device_rows.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 namespace {
 
 /// A catalog name in any spelling that benchmarks use, or a file.
@@ -137,4 +137,4 @@ TableKind networks_table() {
   return {"networks", "networks", is_network_row, parse_network_row, networks_folds, roofline_step};
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

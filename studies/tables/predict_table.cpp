@@ -2,7 +2,7 @@
 
 #include "studies/tables/cases.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 namespace {
 
 /// A question's measured cells may hold anything: "n/a", a formula, last year's figure.
@@ -49,4 +49,4 @@ Json predict_table(std::span<const Input> rows, const Calibration& calibration, 
   return results;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

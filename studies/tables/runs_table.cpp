@@ -9,7 +9,7 @@
 #include "core/input/text.hpp"
 #include "studies/predict/run_prediction.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 namespace {
 
 const std::vector<std::string_view> kMeasuredRunColumns{
@@ -137,7 +137,7 @@ Input scenario_of_row(const Input& row) {
     if (key == "id" || key == "notes" || among(kMeasuredRunColumns, key)) continue;
     if (among(scenario_keys(), key.substr(0, key.find('.')))) {
       key.find('.') == std::string::npos ? void(plain[key] = cell.json()) : void(dotted.emplace_back(key, cell));
-    } else if (const std::string_view meant = slip_of(key, scenario_keys()); !meant.empty()) {
+    } else if (const std::string_view meant = nearest_name(key, scenario_keys()); !meant.empty()) {
       row.fail(key, fmt::format("unknown column; did you mean {}?", quoted(meant)));
     }
   }
@@ -153,4 +153,4 @@ TableKind runs_table() {
   return {"runs", "runs", matches, parse_run, run_folds, nearest_run, group_runs};
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

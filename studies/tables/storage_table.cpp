@@ -8,7 +8,7 @@
 #include "models/storage/tiers.hpp"
 #include "studies/tables/table_kind.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 namespace {
 
 constexpr double kStorageRowSd = 0.15;
@@ -104,4 +104,4 @@ TableKind storage_table() {
           parse_storage_row, storage_folds};
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

@@ -8,7 +8,7 @@
 #include "studies/predict/run_prediction.hpp"
 #include "studies/tables/runs_table.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 namespace {
 
 std::vector<std::string_view> known_labels(const Input& column) {
@@ -71,4 +71,4 @@ TableKind sync_methods_table() {
   return {"sync-methods", "runs", matches, parse_sync_method_row, sync_method_folds, linear_scaling};
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

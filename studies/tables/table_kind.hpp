@@ -11,8 +11,9 @@
 #include "core/engine/timeline.hpp"
 #include "core/fit/calibration.hpp"
 #include "core/input/input.hpp"
+#include "studies/namespace.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 
 /// One measured figure of a row. Errors are taken on its logarithm, so it is positive.
 struct Measured {
@@ -73,4 +74,4 @@ struct TableKind {
 /// In the order of fitting: a later kind builds on the earlier ones.
 std::span<const TableKind> table_kinds();
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

@@ -1,6 +1,6 @@
 #include "studies/tables/table_kind.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 
 TableKind layers_table();
 TableKind networks_table();
@@ -26,4 +26,4 @@ std::span<const TableKind> table_kinds() {
   return kinds;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

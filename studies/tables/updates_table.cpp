@@ -13,7 +13,7 @@
 #include "studies/readers/updates.hpp"
 #include "studies/tables/runs_table.hpp"
 
-namespace epochcast {
+namespace epochcast::studies {
 namespace {
 
 constexpr Count kMostHistogramWorkers = 4096;
@@ -184,4 +184,4 @@ TableKind updates_table() {
   return {"updates", "updates", matches, parse_updates_row, update_folds};
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::studies

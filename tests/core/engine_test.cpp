@@ -10,8 +10,9 @@
 #include "core/engine/timeline.hpp"
 #include "core/errors.hpp"
 #include "core/parallel.hpp"
+#include "tests/namespace.hpp"
 
-namespace epochcast {
+namespace epochcast::tests {
 namespace {
 
 PlanRef one_message(double bytes, double bandwidth = 25e9, double latency = 1e-6) {
@@ -151,4 +152,4 @@ TEST(Engine, ThreadsAndForkedChildrenGetTheSameBits) {
 }
 
 }  // namespace
-}  // namespace epochcast
+}  // namespace epochcast::tests

@@ -4,7 +4,7 @@
 
 #include "tests/support.hpp"
 
-namespace epochcast {
+namespace epochcast::tests {
 namespace {
 
 using testing::HasSubstr;
@@ -53,4 +53,4 @@ TEST(Traced, SlopesAreTheDerivatives) {
 }
 
 }  // namespace
-}  // namespace epochcast
+}  // namespace epochcast::tests

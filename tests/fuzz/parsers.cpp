@@ -10,8 +10,9 @@
 #include "core/input/text.hpp"
 #include "studies/readers/log_format.hpp"
 #include "studies/readers/log_text.hpp"
+#include "tests/namespace.hpp"
 
-namespace epochcast {
+namespace epochcast::tests {
 namespace {
 
 void require(bool holds) {
@@ -81,12 +82,12 @@ void fuzz(std::string_view parser, std::string_view text) {
 }
 
 }  // namespace
-}  // namespace epochcast
+}  // namespace epochcast::tests
 
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name.
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   static const char* const parser = std::getenv("FUZZ_PARSER");
   const std::string text(data, data + size);
-  epochcast::allowing_refusal([&] { epochcast::fuzz(parser != nullptr ? parser : "csv", text); });
+  epochcast::tests::allowing_refusal([&] { epochcast::tests::fuzz(parser != nullptr ? parser : "csv", text); });
   return 0;
 }

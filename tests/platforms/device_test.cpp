@@ -6,7 +6,7 @@
 #include "core/input/table.hpp"
 #include "tests/support.hpp"
 
-namespace epochcast {
+namespace epochcast::tests {
 namespace {
 
 using testing::HasSubstr;
@@ -85,4 +85,4 @@ TEST(Device, AFileThatIsLikeItselfIsRefused) {
 }
 
 }  // namespace
-}  // namespace epochcast
+}  // namespace epochcast::tests

@@ -6,7 +6,7 @@
 #include "platforms/placement.hpp"
 #include "tests/machines.hpp"
 
-namespace epochcast {
+namespace epochcast::tests {
 namespace {
 
 using testing::ElementsAre;
@@ -176,4 +176,4 @@ TEST(Placement, RefusesWhatDoesNotFit) {
 }
 
 }  // namespace
-}  // namespace epochcast
+}  // namespace epochcast::tests

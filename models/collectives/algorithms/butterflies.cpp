@@ -8,7 +8,7 @@
 
 // After Thakur, Rabenseifner and Gropp, "Optimization of collective communication operations in MPICH" (2005).
 
-namespace epochcast {
+namespace epochcast::models {
 namespace {
 
 /// The largest power of two among the ranks. The first 2 x `spare` ranks pair up, and the odd one of each pair joins.
@@ -125,4 +125,4 @@ Schedule binomial_scatter(const Team& team) {
   return schedule;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -2,7 +2,7 @@
 
 #include "models/collectives/algorithms/parts.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 namespace {
 
 Schedule every_shift(Count size, Round::Order order) {
@@ -56,4 +56,4 @@ Schedule pingpong(const Team& team) {
   return {Round{fmt::format("halves of {}", team.size), messages}};
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

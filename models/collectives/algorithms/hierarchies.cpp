@@ -2,7 +2,7 @@
 
 #include "models/collectives/algorithms/parts.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 namespace {
 
 /// Each node reduce-scatters, each of its ranks all-reduces its block with its peers by `across`, and it all-gathers.
@@ -59,4 +59,4 @@ Schedule nvls_allreduce(const Team& team) { return switch_sum(team.size, Action:
 Schedule chain_binomial_reduce(const Team& team) { return chains_under(team, binomial_reduce); }
 Schedule chain_chain_reduce(const Team& team) { return chains_under(team, pipeline_reduce); }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -2,7 +2,7 @@
 
 #include "models/collectives/schedule.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 
 inline double fraction(Count part, Count whole) { return static_cast<double>(part) / static_cast<double>(whole); }
 
@@ -56,4 +56,4 @@ Schedule bruck_alltoall(const Team& team);
 Schedule halo_exchange(const Team& team);
 Schedule pingpong(const Team& team);
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -4,7 +4,7 @@
 
 #include "models/collectives/algorithms/parts.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 namespace {
 
 /// One ring for each lane. Each enters a node at another rank, and enters the next node at the place where it left
@@ -66,4 +66,4 @@ Schedule ring_reduce(const Team& team) {
       .pattern = rings.name(), .parent = parent, .trees = team.lanes, .lanes = team.channels ? team.lanes : 0}};
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

@@ -6,7 +6,7 @@
 
 #include "models/collectives/algorithms/parts.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 namespace {
 
 /// The order in which one slice of every block crosses the job's axes, and the way that it goes round them.
@@ -86,4 +86,4 @@ Schedule torus_allgather(const Team& team) {
   return schedule;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

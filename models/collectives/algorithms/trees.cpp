@@ -4,7 +4,7 @@
 
 #include "models/collectives/algorithms/parts.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 namespace {
 
 /// The in-order binary tree on 0..count-1 under the root 0. Its leaves are the odd numbers.
@@ -89,4 +89,4 @@ Schedule double_binary_reduce(const Team& team) {
                    .lanes = team.channels ? team.lanes : 0}};
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

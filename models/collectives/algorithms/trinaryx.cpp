@@ -4,7 +4,7 @@
 
 #include "models/collectives/algorithms/parts.hpp"
 
-namespace epochcast {
+namespace epochcast::models {
 namespace {
 
 /// One spanning tree of neighbour links for each axis, or with `directions` of 2 one for each way along it. No two
@@ -45,4 +45,4 @@ Schedule spanning_trees(const Team& team, Count directions) {
 Schedule trinaryx3_reduce(const Team& team) { return spanning_trees(team, 1); }
 Schedule trinaryx6_reduce(const Team& team) { return spanning_trees(team, 2); }
 
-}  // namespace epochcast
+}  // namespace epochcast::models

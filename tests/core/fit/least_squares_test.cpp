@@ -7,7 +7,7 @@
 #include "core/fit/hold_out.hpp"
 #include "tests/support.hpp"
 
-namespace epochcast {
+namespace epochcast::tests {
 namespace {
 
 /// Fits `model(calibration, x)` to log(y) at each point, every one with a standard deviation of 0.1.
@@ -76,4 +76,4 @@ TEST(Fit, TwoStepsThroughAFileEqualOne) {
 }
 
 }  // namespace
-}  // namespace epochcast
+}  // namespace epochcast::tests

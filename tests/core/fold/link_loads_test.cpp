@@ -7,8 +7,9 @@
 
 #include "core/engine/timeline.hpp"
 #include "core/fold/memo.hpp"
+#include "tests/namespace.hpp"
 
-namespace epochcast {
+namespace epochcast::tests {
 namespace {
 
 TEST(LinkLoads, CountsTheBusiestLinkOfEachRoleUntilCleared) {
@@ -69,4 +70,4 @@ TEST(Memo, KeepsWhatIsInUseAndForgetsTheRest) {
 }
 
 }  // namespace
-}  // namespace epochcast
+}  // namespace epochcast::tests

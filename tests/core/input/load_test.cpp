@@ -4,7 +4,7 @@
 
 #include "tests/support.hpp"
 
-namespace epochcast {
+namespace epochcast::tests {
 namespace {
 
 using testing::AllOf;
@@ -55,4 +55,4 @@ TEST(Load, RefusesBrokenFiles) {
 }
 
 }  // namespace
-}  // namespace epochcast
+}  // namespace epochcast::tests

@@ -6,7 +6,7 @@
 #include "core/input/text.hpp"
 #include "tests/support.hpp"
 
-namespace epochcast {
+namespace epochcast::tests {
 namespace {
 
 using testing::HasSubstr;
@@ -82,4 +82,4 @@ TEST(Csv, AnyTextSurvivesARoundTrip) {
 }
 
 }  // namespace
-}  // namespace epochcast
+}  // namespace epochcast::tests

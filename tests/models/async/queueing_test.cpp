@@ -7,7 +7,7 @@
 #include "models/async/parameter_server.hpp"
 #include "tests/support.hpp"
 
-namespace epochcast {
+namespace epochcast::tests {
 namespace {
 
 using Kind = Distribution::Kind;
@@ -69,7 +69,7 @@ TEST(ParameterServer, KOfPWorkersTakeTheOrderStatistic) {
 // Zhang et al., IJCAI 2016, measured this on 30 learners.
 TEST(ParameterServer, SoftsyncStalenessIsNearNAndRarelyTwiceThat) {
   for (const Count n : {1, 2, 15, 30}) {
-    const CountLaw staleness = serve(30, {Kind::kLognormal, 0.1}, {30 / n}).staleness;
+    const CountDistribution staleness = serve(30, {Kind::kLognormal, 0.1}, {30 / n}).staleness;
     EXPECT_NEAR(staleness.mean.value, n * 29.0 / 30, 0.01 * n);
     double beyond = 0;
     for (const auto& [value, probability] : staleness.pmf) beyond += value > 2 * n ? probability : 0;
@@ -146,4 +146,4 @@ TEST(AsyncAllreduce, DevicesQueueForTheLockOnTheWeights) {
 }
 
 }  // namespace
-}  // namespace epochcast
+}  // namespace epochcast::tests

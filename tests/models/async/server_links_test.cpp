@@ -6,7 +6,7 @@
 #include "platforms/placement.hpp"
 #include "tests/support.hpp"
 
-namespace epochcast {
+namespace epochcast::tests {
 namespace {
 
 Platform served_platform(std::string_view network, int devices = 1) {
@@ -59,4 +59,4 @@ TEST(ServerLinks, FoldedShardsAgreeWithEveryShardSimulated) {
 }
 
 }  // namespace
-}  // namespace epochcast
+}  // namespace epochcast::tests

@@ -13,7 +13,7 @@
 #include "models/collectives/algorithm.hpp"
 #include "tests/machines.hpp"
 
-namespace epochcast {
+namespace epochcast::tests {
 namespace {
 
 using enum CollectiveOp;
@@ -349,4 +349,4 @@ TEST(IdealLibrary, MoreBandwidthOrLessLatencyNeverLengthensACollective) {
 }
 
 }  // namespace
-}  // namespace epochcast
+}  // namespace epochcast::tests

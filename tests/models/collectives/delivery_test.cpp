@@ -8,8 +8,9 @@
 
 #include "models/collectives/algorithm.hpp"
 #include "models/collectives/pipeline_fold.hpp"
+#include "tests/namespace.hpp"
 
-namespace epochcast {
+namespace epochcast::tests {
 namespace {
 
 /// Runs a schedule on one element of the buffer, the one at the fraction `place`. Each rank starts with a random
@@ -194,4 +195,4 @@ TEST(Trinaryx, NoTwoTreesShareALink) {
 }
 
 }  // namespace
-}  // namespace epochcast
+}  // namespace epochcast::tests

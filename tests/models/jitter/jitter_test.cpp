@@ -7,7 +7,7 @@
 #include "core/fit/calibration.hpp"
 #include "tests/support.hpp"
 
-namespace epochcast {
+namespace epochcast::tests {
 namespace {
 
 using testing::HasSubstr;
@@ -100,4 +100,4 @@ TEST(Jitter, BadSettingsNameTheirField) {
 }
 
 }  // namespace
-}  // namespace epochcast
+}  // namespace epochcast::tests

@@ -9,7 +9,7 @@
 #include "models/layers/step_work.hpp"
 #include "tests/support.hpp"
 
-namespace epochcast {
+namespace epochcast::tests {
 
 /// A workload of these layers on this input. `more` is further members, with a leading comma.
 inline Workload workload_of_layers(std::string_view input, std::string_view layers, std::string_view more = "") {
@@ -38,4 +38,4 @@ inline Traced kernel_seconds(const StepWork& work) {
   return total.amount();
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::tests

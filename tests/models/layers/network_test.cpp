@@ -2,7 +2,7 @@
 #include "models/layers/layer_columns.hpp"
 #include "tests/models/layers/layer_fixtures.hpp"
 
-namespace epochcast {
+namespace epochcast::tests {
 namespace {
 
 using testing::AllOf;
@@ -182,4 +182,4 @@ TEST(Network, BadLayersAreRefusedWithTheCause) {
 }
 
 }  // namespace
-}  // namespace epochcast
+}  // namespace epochcast::tests

@@ -6,7 +6,7 @@
 #include "models/layers/tiling.hpp"
 #include "tests/models/layers/layer_fixtures.hpp"
 
-namespace epochcast {
+namespace epochcast::tests {
 namespace {
 
 Device round_device() {
@@ -178,4 +178,4 @@ TEST(Tiling, ALongSumWithASmallResultIsSplit) {
 }
 
 }  // namespace
-}  // namespace epochcast
+}  // namespace epochcast::tests

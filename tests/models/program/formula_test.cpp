@@ -4,7 +4,7 @@
 
 #include "tests/support.hpp"
 
-namespace epochcast {
+namespace epochcast::tests {
 namespace {
 
 using testing::HasSubstr;
@@ -67,4 +67,4 @@ TEST(ProgramFormula, SaysWhatIsWrong) {
 }
 
 }  // namespace
-}  // namespace epochcast
+}  // namespace epochcast::tests

@@ -5,7 +5,7 @@
 #include "studies/predict/predict.hpp"
 #include "tests/support.hpp"
 
-namespace epochcast {
+namespace epochcast::tests {
 namespace {
 
 using testing::AllOf;
@@ -175,4 +175,4 @@ TEST(Program, TheIntervalWidensWithWhatIsFitted) {
 }
 
 }  // namespace
-}  // namespace epochcast
+}  // namespace epochcast::tests

@@ -2,7 +2,9 @@
 
 #include <gmock/gmock.h>
 
-namespace epochcast {
+#include "tests/namespace.hpp"
+
+namespace epochcast::tests {
 namespace {
 
 ClockedRun run_of_minutes(double minutes, bool converged = true) {
@@ -32,4 +34,4 @@ TEST(Scoring, WeakScalingRunsFromTheFirstStartToTheLastStop) {
 }
 
 }  // namespace
-}  // namespace epochcast
+}  // namespace epochcast::tests

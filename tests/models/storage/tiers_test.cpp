@@ -3,7 +3,7 @@
 #include "core/engine/timeline.hpp"
 #include "tests/support.hpp"
 
-namespace epochcast {
+namespace epochcast::tests {
 namespace {
 
 Timeline load_tier(Tier tier, Access access, const StorageLoad& load) {
@@ -42,4 +42,4 @@ TEST(StorageTiers, WhatNobodyStatedIsNoLimit) {
 }
 
 }  // namespace
-}  // namespace epochcast
+}  // namespace epochcast::tests

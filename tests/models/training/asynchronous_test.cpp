@@ -4,7 +4,7 @@
 
 #include "tests/jobs.hpp"
 
-namespace epochcast {
+namespace epochcast::tests {
 namespace {
 
 using testing::HasSubstr;
@@ -95,4 +95,4 @@ TEST(Asynchronous, ImpossibleSettingsNameTheirField) {
 }
 
 }  // namespace
-}  // namespace epochcast
+}  // namespace epochcast::tests

@@ -7,7 +7,7 @@
 #include "models/training/buckets.hpp"
 #include "tests/jobs.hpp"
 
-namespace epochcast {
+namespace epochcast::tests {
 namespace {
 
 using testing::HasSubstr;
@@ -144,4 +144,4 @@ TEST(Synchronous, SettingsAreCheckedAndStrayOnesAreWarnedOf) {
 }
 
 }  // namespace
-}  // namespace epochcast
+}  // namespace epochcast::tests

@@ -6,7 +6,7 @@
 #include "studies/tables/predict_table.hpp"
 #include "tests/jobs.hpp"
 
-namespace epochcast {
+namespace epochcast::tests {
 namespace {
 
 using testing::HasSubstr;
@@ -146,4 +146,4 @@ TEST(RecordedRuns, CrossValidatedErrorsHold) {
 }
 
 }  // namespace
-}  // namespace epochcast
+}  // namespace epochcast::tests

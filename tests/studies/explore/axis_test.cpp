@@ -4,7 +4,7 @@
 #include "studies/explore/condition.hpp"
 #include "tests/support.hpp"
 
-namespace epochcast {
+namespace epochcast::tests {
 namespace {
 
 using testing::ElementsAre;
@@ -70,4 +70,4 @@ TEST(Condition, ComparesInBaseUnits) {
 }
 
 }  // namespace
-}  // namespace epochcast
+}  // namespace epochcast::tests

@@ -4,7 +4,7 @@
 #include "studies/explore/shared_draws.hpp"
 #include "tests/studies/explore/explore_support.hpp"
 
-namespace epochcast {
+namespace epochcast::tests {
 namespace {
 
 using testing::AllOf;
@@ -125,4 +125,4 @@ TEST(TraceEvents, SpanTheStepAndNeverOverlapOnATrack) {
 }
 
 }  // namespace
-}  // namespace epochcast
+}  // namespace epochcast::tests

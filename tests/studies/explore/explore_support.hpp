@@ -6,7 +6,7 @@
 #include "bindings/verbs/arguments.hpp"
 #include "tests/jobs.hpp"
 
-namespace epochcast {
+namespace epochcast::tests {
 
 /// On two nodes a step is 73 ms of compute, the last bucket's 2 ms all-reduce and a 1 ms update.
 inline Json toy_scenario() {
@@ -31,4 +31,4 @@ inline std::vector<Json> column_of(const Json& rows, const char* key) {
   return column;
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::tests

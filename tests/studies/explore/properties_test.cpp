@@ -6,7 +6,7 @@
 #include "studies/explore/predict_each.hpp"
 #include "tests/support.hpp"
 
-namespace epochcast {
+namespace epochcast::tests {
 namespace {
 
 /// Jobs of any shape on three topologies, with links from a hundredth of the real speed to ten times it.
@@ -87,4 +87,4 @@ TEST(ExploreProperties, ABreakdownSumsToItsTotal) {
 }
 
 }  // namespace
-}  // namespace epochcast
+}  // namespace epochcast::tests

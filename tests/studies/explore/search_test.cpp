@@ -6,7 +6,7 @@
 #include "studies/explore/row_file.hpp"
 #include "tests/studies/explore/explore_support.hpp"
 
-namespace epochcast {
+namespace epochcast::tests {
 namespace {
 
 using testing::HasSubstr;
@@ -117,4 +117,4 @@ TEST(Search, SaysWhyItFoundNothing) {
 }
 
 }  // namespace
-}  // namespace epochcast
+}  // namespace epochcast::tests

@@ -3,7 +3,7 @@
 #include "studies/explore/row_file.hpp"
 #include "tests/studies/explore/explore_support.hpp"
 
-namespace epochcast {
+namespace epochcast::tests {
 namespace {
 
 using testing::Each;
@@ -133,4 +133,4 @@ TEST(RowFile, HasOneWriter) {
 }
 
 }  // namespace
-}  // namespace epochcast
+}  // namespace epochcast::tests

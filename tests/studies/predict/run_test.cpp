@@ -5,7 +5,7 @@
 #include "core/fit/posterior.hpp"
 #include "tests/jobs.hpp"
 
-namespace epochcast {
+namespace epochcast::tests {
 namespace {
 
 using testing::AllOf;
@@ -204,4 +204,4 @@ TEST(Run, SlopesAgreeWithFiniteDifferences) {
 }
 
 }  // namespace
-}  // namespace epochcast
+}  // namespace epochcast::tests

@@ -4,7 +4,7 @@
 #include "core/input/table.hpp"
 #include "tests/studies/readers/reading.hpp"
 
-namespace epochcast {
+namespace epochcast::tests {
 namespace {
 
 using boost::replace_all_copy;
@@ -147,4 +147,4 @@ TEST(FioLog, SumsTheJobsOfAGroup) {
 }
 
 }  // namespace
-}  // namespace epochcast
+}  // namespace epochcast::tests

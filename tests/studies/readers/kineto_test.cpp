@@ -2,7 +2,7 @@
 
 #include "tests/studies/readers/reading.hpp"
 
-namespace epochcast {
+namespace epochcast::tests {
 namespace {
 
 using testing::HasSubstr;
@@ -61,4 +61,4 @@ TEST(KinetoTrace, ThePublicTraceOf2021HasResNet50sShapes) {
 }
 
 }  // namespace
-}  // namespace epochcast
+}  // namespace epochcast::tests

@@ -4,7 +4,7 @@
 #include "core/input/text.hpp"
 #include "tests/studies/readers/reading.hpp"
 
-namespace epochcast {
+namespace epochcast::tests {
 namespace {
 
 using testing::HasSubstr;
@@ -156,4 +156,4 @@ TEST(MlperfLogs, EveryPublicSubmissionGivesItsRecordedRow) {
 }
 
 }  // namespace
-}  // namespace epochcast
+}  // namespace epochcast::tests

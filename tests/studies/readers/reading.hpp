@@ -7,7 +7,7 @@
 #include "studies/readers/reader.hpp"
 #include "tests/support.hpp"
 
-namespace epochcast {
+namespace epochcast::tests {
 
 struct Reading {
   Json rows = Json::array();
@@ -44,4 +44,4 @@ inline std::string sample_log(std::string_view name) {
   return read_file(fmt::format("tests/studies/readers/samples/{}", name), kLargestLogBytes);
 }
 
-}  // namespace epochcast
+}  // namespace epochcast::tests

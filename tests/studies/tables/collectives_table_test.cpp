@@ -9,7 +9,7 @@
 #include "studies/calibration/validate.hpp"
 #include "tests/machines.hpp"
 
-namespace epochcast {
+namespace epochcast::tests {
 namespace {
 
 using testing::HasSubstr;
@@ -136,4 +136,4 @@ TEST(CollectivesTable, PredictsTheLargestAllreduceOfEachMachineWithoutSeeingIt) 
 }
 
 }  // namespace
-}  // namespace epochcast
+}  // namespace epochcast::tests

@@ -7,7 +7,7 @@
 #include "studies/tables/cases.hpp"
 #include "tests/models/layers/layer_fixtures.hpp"
 
-namespace epochcast {
+namespace epochcast::tests {
 namespace {
 
 using testing::HasSubstr;
@@ -165,4 +165,4 @@ TEST(ListLayers, WarnsOfUnknownOperatorsAndOfABatchThatDoesNotFit) {
 }
 
 }  // namespace
-}  // namespace epochcast
+}  // namespace epochcast::tests

@@ -7,7 +7,7 @@
 #include "studies/readers/reader.hpp"
 #include "tests/support.hpp"
 
-namespace epochcast {
+namespace epochcast::tests {
 namespace {
 
 /// The worst error, in percent, on `scored` of a fit to `fitted` from priors alone.
@@ -96,4 +96,4 @@ TEST(StorageTable, TheLustreTestbedUpTo8NodesGivesItsWritesAt16) {
 }
 
 }  // namespace
-}  // namespace epochcast
+}  // namespace epochcast::tests

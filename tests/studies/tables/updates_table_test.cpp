@@ -5,7 +5,7 @@
 #include "studies/readers/reader.hpp"
 #include "tests/support.hpp"
 
-namespace epochcast {
+namespace epochcast::tests {
 namespace {
 
 using testing::HasSubstr;
@@ -100,4 +100,4 @@ TEST(SyncMethodsTable, EightGpusPredictSixteenAndThirtyTwo) {
 }
 
 }  // namespace
-}  // namespace epochcast
+}  // namespace epochcast::tests
