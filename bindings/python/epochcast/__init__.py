@@ -3,6 +3,14 @@
 >>> epochcast.predict(platform="fugaku", workload="cosmoflow", nodes=512).train_epoch_s
 
 The functions are the verbs of the command line. NumPy, pandas and Matplotlib load only when an answer needs them.
+
+A module imports only from the layers below its own, or without a circle from its own:
+
+    importers, measure, torch_timing: the verbs that are written in Python.
+    verbs, calls, executors: the verbs of the compiled core, as functions.
+    result, table: answers, which can draw themselves.
+    plots: pictures of plain mappings and DataFrames.
+    engine, values, output, optional, errors, _core: the compiled core, JSON values and files.
 """
 
 from epochcast import _core

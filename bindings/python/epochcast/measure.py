@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import epochcast
-from epochcast.errors import PredictionWarning
+from epochcast import verbs
+from epochcast.errors import InputError, PredictionWarning
 from epochcast.optional import require
 from epochcast.output import write_whole
 
@@ -45,12 +45,12 @@ def measure(
         ("repeats", repeats),
     ):
         if least < 1:
-            raise epochcast.InputError(f"{name}: must be at least 1, not {least}")
+            raise InputError(f"{name}: must be at least 1, not {least}")
     if precision not in PRECISIONS:
-        raise epochcast.InputError(f"precision: {precision!r} is unknown; known: {', '.join(PRECISIONS)}")
+        raise InputError(f"precision: {precision!r} is unknown; known: {', '.join(PRECISIONS)}")
     table = Path(output)
     if not table.parent.is_dir():
-        raise epochcast.InputError(f"{table}: cannot write: there is no such folder")
+        raise InputError(f"{table}: cannot write: there is no such folder")
     shapes = _distinct_layers(workload)
 
     rows = []
@@ -77,14 +77,14 @@ def _distinct_layers(workload: Any) -> list[tuple[dict[str, Any], bool]]:
     """Each layer's columns once, and whether any layer of that shape passes a gradient to its input."""
     distinct: dict[str, bool] = {}
     skipped = set()
-    for layer in epochcast.layers(workload)["layers"]:
+    for layer in verbs.layers(workload)["layers"]:
         if layer["columns"]:
             key = json.dumps(dict(layer["columns"]))
             distinct[key] = distinct.get(key, False) or layer["input_gradient"]
         elif layer["op"] not in {"flatten", "reshape", "slice"}:
             skipped.add(layer["op"])
     if not distinct:
-        raise epochcast.InputError("workload: it has no layer with a shape to time")
+        raise InputError("workload: it has no layer with a shape to time")
     if skipped:
         warnings.warn(
             f"not timed, as a layers table cannot describe them: {', '.join(sorted(skipped))}",

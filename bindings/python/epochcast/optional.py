@@ -3,7 +3,7 @@
 import importlib
 from types import ModuleType
 
-import epochcast
+from epochcast.errors import InputError
 
 
 def require(module: str) -> ModuleType:
@@ -11,4 +11,4 @@ def require(module: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
-        raise epochcast.InputError(f"this needs the Python package {error.name}: pip install {error.name}") from error
+        raise InputError(f"this needs the Python package {error.name}: pip install {error.name}") from error

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-import epochcast
+from epochcast.errors import InputError
 
 
 def write_whole(path: Path, content: str | bytes) -> None:
@@ -14,7 +14,7 @@ def write_whole(path: Path, content: str | bytes) -> None:
         if not in_place:
             draft.replace(path.resolve())
     except OSError as error:
-        raise epochcast.InputError(f"{path}: cannot write: {error.strerror}") from error
+        raise InputError(f"{path}: cannot write: {error.strerror}") from error
     finally:
         if not in_place:
             draft.unlink(missing_ok=True)

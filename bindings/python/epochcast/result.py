@@ -5,6 +5,7 @@ import json
 from typing import TYPE_CHECKING, Any
 
 from epochcast import _core
+from epochcast.plots import plot
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -42,6 +43,4 @@ class Result(Fields):
 
     def plot(self, kind: str | None = None, **options: Any) -> "Figure":
         """Draws it: see epochcast.plot()."""
-        from epochcast.plots import plot
-
         return plot(self, kind, **options)

@@ -4,6 +4,9 @@ from typing import Any
 
 import pandas as pd
 
+from epochcast.plots import KINDS, plot
+from epochcast.values import flattened
+
 
 class _Plots(pd.plotting.PlotAccessor):
     """`table.plot()` draws the answer, as epochcast.plot() does. Given `x` or `y` it is pandas's own."""
@@ -13,8 +16,6 @@ class _Plots(pd.plotting.PlotAccessor):
         self._table = table
 
     def __call__(self, *arguments: Any, **options: Any) -> Any:
-        from epochcast.plots import KINDS, plot
-
         kind = arguments[0] if arguments else options.get("kind")
         if "x" in options or "y" in options or (kind is not None and kind not in KINDS):
             return super().__call__(*arguments, **options)
@@ -26,7 +27,7 @@ class Table(pd.DataFrame):
 
     @classmethod
     def of_rows(cls, rows: list[dict[str, Any]]) -> "Table":
-        return cls([_flattened(row) for row in rows])
+        return cls([flattened(row) for row in rows])
 
     @property
     def _constructor(self) -> type["Table"]:
@@ -35,13 +36,3 @@ class Table(pd.DataFrame):
     @property
     def plot(self) -> _Plots:
         return _Plots(self)
-
-
-def _flattened(row: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in row.items():
-        if isinstance(value, dict):
-            flat |= _flattened(value, f"{prefix}{key}.")
-        else:
-            flat[prefix + key] = value
-    return flat

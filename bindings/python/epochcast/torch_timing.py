@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch.nn import functional
 
-from epochcast import InputError
+from epochcast.errors import InputError
 
 _TYPES = {"fp64": torch.float64, "bf16": torch.bfloat16, "mixed-fp16": torch.float16}
 _AXES = {"d": "depth", "h": "height", "w": "width"}

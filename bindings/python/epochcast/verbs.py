@@ -7,9 +7,10 @@ from collections.abc import Iterable, Mapping
 from contextlib import closing
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, cast, overload
 
-from epochcast.calls import arguments_of, call, plain
+from epochcast.calls import arguments_of, call
 from epochcast.executors import RemotePoints
 from epochcast.result import Result
+from epochcast.values import joined
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -62,7 +63,7 @@ def compare(
     >>> compare(platform="abci", workload="deepcam", nodes=256, with_={"platform.network.link_bandwidth": "x2"})
     """
     options = {"with": with_, "budget": budget, "mix": mix}
-    return cast("Table", call("compare", {"scenarios": _joined(scenarios), **options, **keywords}))
+    return cast("Table", call("compare", {"scenarios": joined(scenarios), **options, **keywords}))
 
 
 def sweep(
@@ -125,7 +126,7 @@ def layers(workload: Source, **options: Any) -> Result:
 
 def read(*files: File | Iterable[File], **columns: Any) -> Table:
     """The measurements in logs, tables or folders of them. Keywords state what the logs omit: `platform="abci"`."""
-    return cast("Table", call("read", {"files": _joined(files), **columns}))
+    return cast("Table", call("read", {"files": joined(files), **columns}))
 
 
 def calibrate(
@@ -137,7 +138,7 @@ def calibrate(
     Other keywords state what the logs omit. Any verb takes the result as its `calibration`.
     """
     options = {"output": output, "calibration": calibration, "from_scratch": from_scratch}
-    return cast("Result", call("calibrate", {"tables": _joined(tables), **options, **columns}))
+    return cast("Result", call("calibrate", {"tables": joined(tables), **options, **columns}))
 
 
 def validate(
@@ -153,7 +154,7 @@ def validate(
     `passed` says whether the error is within it. Its `summary` and `rows` are DataFrames.
     """
     options = {"calibration": calibration, "cross": cross, "max_error": max_error}
-    return cast("Result", call("validate", {"tables": _joined(tables), **options, **columns}))
+    return cast("Result", call("validate", {"tables": joined(tables), **options, **columns}))
 
 
 def catalog(kind: str | None = None) -> Table:
@@ -164,8 +165,3 @@ def catalog(kind: str | None = None) -> Table:
 def show(name: str) -> Result:
     """A catalog entry with its sources. It is a dict, to change and pass on as a platform or workload."""
     return cast("Result", call("show", {"name": name}))
-
-
-def _joined(sources: tuple[Any, ...]) -> list[Any] | None:
-    parts = plain(sources, "tables")
-    return [item for part in parts for item in (part if isinstance(part, list) else [part])] if parts else None

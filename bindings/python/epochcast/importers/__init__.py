@@ -8,8 +8,8 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-import epochcast
-from epochcast.errors import PredictionWarning
+from epochcast import verbs
+from epochcast.errors import InputError, PredictionWarning
 from epochcast.importers.profile import import_profile
 from epochcast.optional import require
 from epochcast.output import write_whole
@@ -40,9 +40,9 @@ def import_workload(
         else:
             network = import_profile(path)
     elif not hasattr(source, "named_modules"):
-        raise epochcast.InputError(f"source: must be a path or a torch.nn.Module, not {type(source).__name__}")
+        raise InputError(f"source: must be a path or a torch.nn.Module, not {type(source).__name__}")
     elif input is None:
-        raise epochcast.InputError("input: a module needs the shape of one sample, such as (3, 224, 224)")
+        raise InputError("input: a module needs the shape of one sample, such as (3, 224, 224)")
     else:
         name = type(source).__name__.lower()
         network = require("epochcast.importers.torch_module").import_module(source, input)
@@ -51,7 +51,7 @@ def import_workload(
     workload |= ({"optimizer": optimizer} if optimizer else {}) | network
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", PredictionWarning)  # It would repeat ours.
-        epochcast.layers(workload)  # Refuses what `predict` would, before anything is written.
+        verbs.layers(workload)  # Refuses what `predict` would, before anything is written.
     if output is not None:
         write_whole(Path(output), _as_text(workload))
     return workload

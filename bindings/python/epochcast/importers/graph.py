@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
-import epochcast
+from epochcast import verbs
 from epochcast.errors import PredictionWarning
 
 Shape = list[int]
@@ -93,7 +93,7 @@ class Graph:
         network = {"input": self._input, "layers": self._layers}
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", PredictionWarning)  # It would repeat ours.
-            inferred = epochcast.layers({"train_samples": 1, "sample_size": "1 B", **network})["layers"]
+            inferred = verbs.layers({"train_samples": 1, "sample_size": "1 B", **network})["layers"]
         for layer, row in zip(self._layers, inferred, strict=True):
             owned = self._owned.get(layer["name"])
             if owned not in {None, row["parameters"] + row["frozen_parameters"]}:

@@ -7,7 +7,7 @@ from typing import Any
 import onnx
 from google.protobuf.message import DecodeError
 
-from epochcast import InputError
+from epochcast.errors import InputError
 from epochcast.importers.graph import TRACER_BATCH, Graph, Layer, Shape
 from epochcast.importers.onnx_shapes import infer_shapes
 

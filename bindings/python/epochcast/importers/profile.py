@@ -4,16 +4,16 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-import epochcast
-from epochcast.errors import PredictionWarning
+from epochcast import verbs
+from epochcast.errors import InputError, PredictionWarning
 
 
 def import_profile(path: Path) -> dict[str, Any]:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", message=".*calibrate")  # What calibration would lack is not needed here.
-        table = epochcast.read(str(path))
+        table = verbs.read(str(path))
     if "elapsed_us" not in table:
-        raise epochcast.InputError(f"{path}: is neither an ONNX model (.onnx) nor a trace of the PyTorch profiler")
+        raise InputError(f"{path}: is neither an ONNX model (.onnx) nor a trace of the PyTorch profiler")
     table = table.reindex(columns=[*table.columns.union(["gradient_bytes", "batch"])])
     layers: dict[str, dict[str, str]] = {}
     for row in table.fillna({"gradient_bytes": 0}).to_dict("records"):

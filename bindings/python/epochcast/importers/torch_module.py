@@ -9,7 +9,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from epochcast import InputError, PredictionWarning
+from epochcast.errors import InputError, PredictionWarning
 from epochcast.importers.graph import TRACER_BATCH, Graph, Layer
 from epochcast.importers.torch_values import Values
 

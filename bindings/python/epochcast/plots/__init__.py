@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 import argparse
-import io
-import json
 import os
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -43,9 +40,10 @@ def plot(
     `output` is a .png, .svg or .pdf file to write.
     """
     from epochcast.plots import curves, parts, scatter
+    from epochcast.plots.rows import rows_of
     from epochcast.plots.style import Picture
 
-    rows = _rows_of(_load(os.fspath(result)) if isinstance(result, str | os.PathLike) else result)
+    rows = rows_of(result)
     kind = kind or _usual_kind(rows)
     figure = Picture()
     draw = {
@@ -66,42 +64,6 @@ def plot(
             raise InputError(f"{os.fspath(output)}: must end in .png, .svg or .pdf")
         write_whole(Path(output), figure.rendered(suffix[1:]))
     return figure
-
-
-def _load(path: str) -> Any:
-    import pandas as pd
-
-    try:
-        text = (sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()).decode("utf-8-sig")
-        if text.lstrip().startswith(("{", "[")):
-            return json.loads(text)
-        rows = pd.read_csv(io.StringIO(text))
-        for column in rows.filter(regex=r"intervals\.|\.pmf$|^interval$"):
-            rows[column] = rows[column].map(json.loads, na_action="ignore")
-    except OSError as error:
-        raise InputError(f"{path}: cannot read: {error.strerror}") from error
-    except (ValueError, TypeError, RecursionError) as error:
-        raise InputError(f"{path}: is not a result as --json or --csv writes it: {error}") from error
-    return rows
-
-
-def _rows_of(result: Any) -> pd.DataFrame:
-    import pandas as pd
-
-    from epochcast.table import Table
-
-    if isinstance(result, Mapping):
-        result = result.get("rows", [result])
-    if isinstance(result, list) and all(isinstance(row, dict) for row in result):
-        result = Table.of_rows(result)
-    if not isinstance(result, pd.DataFrame):
-        raise InputError("this is not a result of predict, compare, sweep, search or validate")
-    rows = pd.DataFrame(result)
-    if "error" in rows and "measured" not in rows:
-        rows = rows[rows["error"].isna()]
-    if rows.empty:
-        raise InputError("the result has no row that ran, so there is nothing to draw")
-    return rows.reset_index(drop=True)
 
 
 def _usual_kind(rows: pd.DataFrame) -> str:

@@ -1,6 +1,5 @@
 """Sweeps."""
 
-import json
 from typing import Any
 
 import numpy as np
@@ -9,11 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.ticker import PercentFormatter
 
-from epochcast import _core
 from epochcast.errors import InputError
 from epochcast.plots import style
+from epochcast.plots.rows import recorded_runs
 from epochcast.plots.style import Picture
-from epochcast.verbs import read
 
 _MOST_CURVES = 16
 _MOST_TICKS = 12
@@ -40,8 +38,7 @@ def scaling(figure: Picture, rows: pd.DataFrame, field: str | None, recorded: An
     else:
         efficiency = "run_efficiency" if "run_efficiency" in rows else "efficiency"
         fields = [each for each in ("train_epoch_s", style.whole_time(rows), efficiency) if each in rows]
-    runs = pd.DataFrame(json.loads(_core.recorded())) if recorded is None else recorded
-    runs = runs if isinstance(runs, pd.DataFrame) else read(runs)
+    runs = recorded_runs(recorded)
     figure.set_size_inches(max(6.5, 3.7 * len(fields)), 3.7)
     figure.suptitle(style.subject(rows))
     panels = figure.panels(len(fields))

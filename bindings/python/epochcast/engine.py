@@ -1,0 +1,42 @@
+"""Runs a verb in the compiled core, and shows its progress and its warnings."""
+
+import json
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from epochcast import _core
+from epochcast.errors import PredictionWarning
+
+
+class _Bar:
+    """Shows the progress of a task once it has turned out to be slow."""
+
+    def __init__(self) -> None:
+        self._bar: Any = None
+
+    def __call__(self, task: str, done: int, total: int) -> None:
+        from tqdm import tqdm
+
+        if self._bar is None:
+            self._bar = tqdm(desc=task, initial=done, total=total, leave=False)
+        self._bar.desc, self._bar.total = task, total
+        self._bar.update(done - self._bar.n)
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+
+
+def run(
+    verb: str, arguments: Mapping[str, Any], remote: Callable[[int, int], str] | None = None, *, stacklevel: int = 1
+) -> str:
+    """The answer as JSON text. `stacklevel` says whose line a warning names; 1 is the caller's."""
+    bar = _Bar()
+    try:
+        text, messages = _core.run(verb, json.dumps(arguments), bar, remote)
+    finally:
+        bar.close()
+    for message in messages:
+        warnings.warn(message, PredictionWarning, stacklevel=stacklevel + 1)
+    return text
