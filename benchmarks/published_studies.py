@@ -6,6 +6,7 @@ import tempfile
 import time
 
 from harness import ROOT, report, run
+from jobs import PIPELINE
 
 TARGET_S = 180
 
@@ -22,9 +23,7 @@ def main() -> None:
         report(f"the study {folder.name}", f"{seconds:.1f} s")
     report("all published studies", f"{total:.0f} s", target=f"{TARGET_S} s", met=total <= TARGET_S)
 
-    scenario = ROOT / "studies/published/data_movement/xtr2sort.json"
-    pipeline = ["predict", scenario, "--set", "workload.program.constants.chunk=20MB", "--sensitivities", "no"]
-    folded, listed = run(*pipeline, memory=False), run(*pipeline, "--exhaustive", repeats=1, memory=False)
+    folded, listed = run(*PIPELINE, memory=False), run(*PIPELINE, "--exhaustive", repeats=1, memory=False)
     apart = abs(folded.result["time_s"] / listed.result["time_s"] - 1)
     report("a pipeline of 10,000 chunks", f"{1e3 * folded.seconds:.0f} ms", f"--exhaustive: {listed.seconds:.2f} s")
     report("its difference from --exhaustive", f"{apart:.2%}", target="2%", met=apart <= 0.02)

@@ -1,30 +1,23 @@
 """A sweep's points a second, its gain from a second core, and its memory."""
 
-import os
-
 import harness
-
-JOB = ("sweep", "--platform", "abci", "--workload", "cosmoflow")
-BANDWIDTHS = "platform.network.link_bandwidth=10Gbit/s..2500Gbit/s:n"
+import jobs
 
 
-def sweep(cores: int, *vary: str, memory: bool = False) -> harness.Timing:
-    """The SimGrid workers keep to the same cores."""
-    allowed = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, sorted(allowed)[:cores])
-    timing = harness.run(*JOB, *(f"--vary={axis}" for axis in vary), repeats=1, memory=memory)
-    os.sched_setaffinity(0, allowed)
+def sweep(cores: int, arguments: harness.Arguments, memory: bool = False) -> harness.Timing:
+    with harness.on_cores(cores):
+        timing = harness.run(*arguments, repeats=1, memory=memory)
     if any("error" in row for row in timing.result):
         raise SystemExit("some points did not run")
     return timing
 
 
 def main() -> None:
-    one = sweep(1, "nodes=22..256:+6", BANDWIDTHS + "250")
-    two = sweep(2, "nodes=22..256:+6", BANDWIDTHS + "250", memory=True)
-    longer = sweep(2, "nodes=22..256:+6", BANDWIDTHS + "1000", memory=True)
-    distinct = sweep(1, "nodes=1..256")
-    alone = 1 / harness.run("predict", *JOB[1:], "--nodes=136", "--sensitivities=no", memory=False).seconds
+    one = sweep(1, jobs.grid_sweep(10_000))
+    two = sweep(2, jobs.grid_sweep(10_000), memory=True)
+    longer = sweep(2, jobs.grid_sweep(40_000), memory=True)
+    distinct = sweep(1, jobs.DISTINCT_SWEEP)
+    alone = 1 / harness.run(*jobs.SWEEP_POINT, memory=False).seconds
 
     rate, gain = len(one.result) / one.seconds, one.seconds / two.seconds
     baseline = f"{alone:.0f}/s by one predict each"
