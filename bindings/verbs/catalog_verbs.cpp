@@ -4,15 +4,41 @@
 #include "core/input/catalog.hpp"
 #include "core/input/load.hpp"
 #include "core/input/text.hpp"
+#include "models/parameters/table.hpp"
 
 namespace epochcast::bindings {
 namespace {
 
 const std::vector<std::string_view> kListedKinds{"platform", "device", "workload", "stack", "library"};
 
+Json list_parameters() {
+  Json rows = Json::array();
+  for (const TableSection& section : parameter_table()) {
+    for (const TermDefinition* term : section.terms) {
+      Json spreads = Json::object();
+      for (const auto& [group, spread] : named_spreads(term->spreads)) spreads[std::string(group)] = spread;
+      rows.push_back({{"domain", section.domain},
+                      {"section", section.name},
+                      {"name", term->name},
+                      {"median", term->median},
+                      {"unit", term->unit.symbol},
+                      {"source", term->source},
+                      {"description", term->meaning},
+                      {"bounds", {term->bounds.least, term->bounds.most}},
+                      {"spreads", std::move(spreads)}});
+    }
+  }
+  return rows;
+}
+
 Json run_list(const Input& arguments, Session& /*session*/) {
   std::vector<std::string_view> kinds = kListedKinds;
-  if (const auto kind = arguments.find("kind")) kinds = {kListedKinds[kind->choice(kListedKinds)]};
+  if (const auto kind = arguments.find("kind")) {
+    kinds.emplace_back("parameter");
+    const std::size_t chosen = kind->choice(kinds);
+    if (chosen == kListedKinds.size()) return list_parameters();
+    kinds = {kListedKinds[chosen]};
+  }
   Json rows = Json::array();
   for (const std::string_view kind : kinds) {
     for (const std::string_view name : catalog_names(kind)) {
@@ -40,10 +66,11 @@ Json run_show(const Input& arguments, Session& /*session*/) {
 }  // namespace
 
 Verb list_verb() {
-  return {"list",
-          "List the catalog",
-          {{"kind", Option::kArgument, "platform, device, workload, stack or library"}},
-          run_list};
+  return {
+      "list",
+      "List the catalog",
+      {{"kind", Option::kArgument, "platform, device, workload, stack or library; or parameter, for the fitted terms"}},
+      run_list};
 }
 
 Verb show_verb() {

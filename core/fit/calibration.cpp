@@ -1,5 +1,7 @@
 #include "core/fit/calibration.hpp"
 
+#include <fmt/format.h>
+
 #include <cmath>
 #include <mutex>
 #include <nlohmann/json.hpp>
@@ -121,6 +123,12 @@ double Calibration::residual_sd(std::string_view domain, std::string_view field,
   return found == spreads.end() ? fallback : found->second;
 }
 
+Calibration Calibration::with_warning(std::string warning) const {
+  Calibration copy = *this;
+  copy.warning_ = std::move(warning);
+  return copy;
+}
+
 Calibration Calibration::tracing(std::string_view domain) const {
   Calibration copy = *this;
   copy.traces_all_ = false;
@@ -141,6 +149,25 @@ Calibration Calibration::with(std::string_view domain, Posterior posterior) cons
   copy.domains_[std::string(domain)] =
       std::make_shared<Slot>([kept = std::move(posterior)]() mutable { return std::move(kept); });
   return copy;
+}
+
+EffectSum::EffectSum(const Calibration& calibration, std::string_view domain)
+    : domain_(domain), traced_(calibration.traces(domain)) {
+  if (const auto slot = calibration.domains_.find(domain); slot != calibration.domains_.end())
+    slot_ = slot->second.get();
+}
+
+void EffectSum::add_named(double prior_sd, std::initializer_list<std::string_view> parts) {
+  fmt::memory_buffer buffer;
+  buffer.append(domain_);
+  for (const std::string_view part : parts) {
+    buffer.push_back('.');
+    buffer.append(part);
+  }
+  const std::string_view name(buffer.data(), buffer.size());
+  const Posterior::Estimate* estimate = slot_ == nullptr ? nullptr : slot_->find(stable_hash(name));
+  if (estimate != nullptr) value_ += estimate->value;
+  if (traced_) slopes_.push_back({estimate != nullptr ? estimate->parameter : &Parameter::named(name, prior_sd), 1});
 }
 
 }  // namespace epochcast::core

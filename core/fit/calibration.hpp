@@ -1,10 +1,13 @@
 #pragma once
 
 #include <functional>
+#include <initializer_list>
 #include <map>
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "core/input/input.hpp"
 #include "core/traced.hpp"
@@ -15,10 +18,8 @@ struct Posterior;
 
 /// Fitted parameters with their uncertainty, one posterior for each domain (`layers`, `collectives`, `runs`...).
 ///
-/// A model asks for a parameter by name and states its prior there. One that was never fitted has the value 0 and its
-/// prior spread, so a new device, machine or stack widens an interval by itself. Relatives share by adding effects:
-///
-///     5 us * exp(effect("collectives.nccl.launch", 1.0) + effect("collectives.nccl.alps.launch", 0.3))
+/// A parameter is one group's effect on a term, and is asked for by name with its prior spread. One that was never
+/// fitted has the value 0 and that spread, so a new device, machine or stack widens an interval by itself.
 ///
 /// A name always has the same prior. Copies are cheap.
 class Calibration {
@@ -27,6 +28,9 @@ class Calibration {
   Calibration();
   /// The calibration that ships in the catalog. A domain is parsed on first use.
   static Calibration shipped();
+  /// The version of the file format. It rises whenever a parameter's name comes to mean something else.
+  static constexpr int kSchema = 2;
+  /// Takes the parameters as they are written, whatever the file's `schema`.
   static Calibration from_json(const Input& file);
   [[nodiscard]] Json to_json() const;
 
@@ -48,17 +52,43 @@ class Calibration {
 
   /// "shipped", "priors" or the file's path, as results name it.
   [[nodiscard]] const std::string& name() const { return name_; }
+  /// What every result that rests on it must say. Usually empty.
+  [[nodiscard]] const std::string& warning() const { return warning_; }
+  [[nodiscard]] Calibration with_warning(std::string warning) const;
   /// Empty for a domain that was never fitted.
   [[nodiscard]] const Posterior& posterior(std::string_view domain) const;
   [[nodiscard]] Calibration with(std::string_view domain, Posterior posterior) const;
 
  private:
+  friend class EffectSum;
   struct Slot;
 
-  std::string name_;
+  std::string name_, warning_;
   std::map<std::string, std::shared_ptr<Slot>, std::less<>> domains_;
   bool traces_all_ = true;
   std::string traced_domain_;
+};
+
+/// Adds up the effects that a term shares with its relatives.
+class EffectSum {
+ public:
+  /// Both must outlive it.
+  EffectSum(const Calibration& calibration, std::string_view domain);
+
+  /// The effect's name is the domain and the parts, with dots between. A spread of zero adds nothing.
+  void add(double prior_sd, std::initializer_list<std::string_view> parts) {
+    if (prior_sd > 0) add_named(prior_sd, parts);
+  }
+  [[nodiscard]] Traced total() && { return {value_, std::move(slopes_)}; }
+
+ private:
+  void add_named(double prior_sd, std::initializer_list<std::string_view> parts);
+
+  std::string_view domain_;
+  Calibration::Slot* slot_ = nullptr;
+  bool traced_;
+  double value_ = 0;
+  std::vector<Traced::Slope> slopes_;
 };
 
 }  // namespace epochcast::core

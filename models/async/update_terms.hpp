@@ -1,46 +1,50 @@
 #pragma once
 
 #include <string>
+#include <utility>
 
 #include "core/fit/calibration.hpp"
-#include "models/namespace.hpp"
+#include "models/parameters/updates.hpp"
 
 namespace epochcast::models {
 
-/// What update traces and staleness histograms fit: a stack's parameters in the domain "updates".
-/// The overheads start small and with very wide priors, so that they matter only once a trace has shown them.
+/// The values that the records of models/parameters/updates.hpp have for one stack.
 class UpdateTerms {
  public:
   /// The calibration must outlive it. With `ideal`, factors are 1 and the rest is 0.
-  UpdateTerms(const Calibration& calibration, const std::string& stack, bool ideal)
-      : calibration_(calibration), stem_("updates." + stack + "."), ideal_(ideal) {}
+  UpdateTerms(const Calibration& calibration, std::string stack, bool ideal)
+      : calibration_(calibration), stack_(std::move(stack)), ideal_(ideal) {}
 
   /// A pass of `samples` that the models of layers and stacks put at `modelled`.
   [[nodiscard]] Duration pass(const Duration& modelled, double samples) const {
-    return modelled * factor("pass", 0.5) + Seconds(200e-6) * overhead("pass_overhead", 4) +
-           Seconds(5e-6) * samples * overhead("sample_overhead", 5);
+    if (ideal_) return modelled;
+    return modelled * value(update_term::kPass) + value(update_term::kPassOverhead) +
+           value(update_term::kSampleOverhead) * samples;
   }
-  [[nodiscard]] Traced pass_cv() const { return 0.05 * overhead("jitter", 1.5); }
-  /// The share of a pass that never varies. A large one makes the same spread from rarer and longer delays.
+  [[nodiscard]] Traced pass_cv() const { return overhead(update_term::kJitter); }
+  /// The share of a pass that never varies.
   [[nodiscard]] Traced fixed_share() const {
-    const Traced odds = 0.25 * overhead("shift", 3);
+    const Traced odds = overhead(update_term::kShift);
     return odds / (1 + odds);
   }
   [[nodiscard]] Duration update(const Duration& modelled) const {
-    return modelled * factor("update", 0.5) + Seconds(20e-6) * overhead("update_overhead", 5);
+    return ideal_ ? modelled : modelled * value(update_term::kUpdate) + value(update_term::kUpdateOverhead);
   }
-  [[nodiscard]] Traced update_cv() const { return 0.03 * overhead("update_jitter", 1.5); }
+  [[nodiscard]] Traced update_cv() const { return overhead(update_term::kUpdateJitter); }
   /// The time of an all-reduce, or of a transfer to or from a server, over the modelled one.
-  [[nodiscard]] Traced network_slowdown() const { return 1 + 0.2 * overhead("network", 1.5); }
+  [[nodiscard]] Traced network_slowdown() const { return 1 + overhead(update_term::kNetwork); }
 
  private:
-  [[nodiscard]] Traced factor(const char* term, double sd) const {
-    return ideal_ ? 1 : calibration_.factor(stem_ + term, sd);
+  template <class Plain>
+  [[nodiscard]] typename Term<Plain>::Value value(const Term<Plain>& term) const {
+    EffectSum sum(calibration_, "updates");
+    sum.add(term.spreads.release, {stack_, term.name});
+    return term.at(std::move(sum).total());
   }
-  [[nodiscard]] Traced overhead(const char* term, double sd) const { return ideal_ ? 0 : factor(term, sd); }
+  [[nodiscard]] Traced overhead(const Term<>& term) const { return ideal_ ? 0 : value(term); }
 
   const Calibration& calibration_;
-  std::string stem_;
+  std::string stack_;
   bool ideal_;
 };
 

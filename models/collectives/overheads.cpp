@@ -9,46 +9,56 @@
 namespace epochcast::models {
 namespace {
 
-using Spread = LibraryEffects::Spread;
-
-constexpr Spread kTimeSpread{0.5, 0.3, 0.3, 0.15};
-constexpr Spread kLossSpread{0.7, 0.5, 0.5, 0};
-constexpr Spread kSizeSpread{0, 0.25, 0.25, 0};
-constexpr Spread kNoiseSpread{0.02, 0, 0.02, 0};
+constexpr Spreads kSizeSpread = collective_term::kStepBySize.spreads;
 
 /// The job size at which the noise term is 1.
 constexpr double kReferenceNodes = 32;
-/// The prior of the time lost between groups, for each unit of time spent sending.
-constexpr double kCongestion = 0.15;
 /// Between groups a message waits in proportion to its size, until it is long enough to stream.
 constexpr Bytes kLongestQueue{256 * 1024};
 
 }  // namespace
 
 LibraryEffects::LibraryEffects(const Library& library, const Platform& platform, const Calibration& calibration,
-                               std::string version)
-    : library_(library), platform_(platform), calibration_(calibration), version_(std::move(version)) {}
+                               const std::string& version)
+    : library_(library),
+      calibration_(calibration),
+      topology_("any-" + platform.network.topology),
+      machine_("on-" + platform.calibrated_as),
+      release_(version.empty() ? "" : machine_ + "-" + version) {}
 
-const Traced& LibraryEffects::effect(const std::string& term, Spread spread) {
+const Traced& LibraryEffects::sum_of_effects(const std::string& term, const Spreads& spreads) {
   const auto [entry, fresh] = known_.try_emplace(term);
-  Traced& sum = entry->second;
-  if (!fresh) return sum;
-  const std::string stem = "collectives." + library_.name + ".";
-  const auto add = [&](const std::string& scope, double sd) {
-    if (sd > 0) sum += calibration_.effect(stem + scope + term, sd);
-  };
-  add("", spread.library);
-  add("any-" + platform_.network.topology + ".", spread.topology);
-  add("on-" + platform_.calibrated_as + ".", spread.machine);
-  if (!version_.empty()) add("on-" + platform_.calibrated_as + "-" + version_ + ".", spread.version);
-  return sum;
+  if (!fresh) return entry->second;
+  EffectSum sum(calibration_, "collectives");
+  sum.add(spreads.all, {library_.name, term});
+  sum.add(spreads.topology, {library_.name, topology_, term});
+  sum.add(spreads.machine, {library_.name, machine_, term});
+  if (!release_.empty()) sum.add(spreads.release, {library_.name, release_, term});
+  return entry->second = std::move(sum).total();
 }
 
-Traced LibraryEffects::curve(std::string_view term, Bytes size, int first, int last, Spread spread) {
+Traced LibraryEffects::value(const Term<>& term, std::string_view subject) {
+  std::string name(subject);
+  if (!name.empty()) name += '.';
+  return term.at(sum_of_effects(name.append(term.name), term.spreads));
+}
+
+Traced LibraryEffects::value(const Term<>& term, const Algorithm& algorithm) {
+  const Spreads spreads = algorithm.op == CollectiveOp::kAllreduce
+                              ? Spreads{.all = term.spreads.all, .machine = term.spreads.machine}
+                              : Spreads{.topology = term.spreads.topology};
+  return term.at(sum_of_effects(fmt::format("{}.{}.{}", name_of(algorithm.op), algorithm.name, term.name), spreads));
+}
+
+Traced LibraryEffects::value(const Term<>& term, Bytes size, int first, int last) {
+  return term.at(curve(term.name, size, first, last, term.spreads));
+}
+
+Traced LibraryEffects::curve(std::string_view term, Bytes size, int first, int last, const Spreads& spreads) {
   const double place = std::clamp<double>(std::log2(std::max(size.value(), 1.0)) / 2, first, last);
   const int below = static_cast<int>(place);
   const auto knot = [&](int power) -> const Traced& {
-    return effect(fmt::format("{}.2^{}B", term, 2 * power), spread);
+    return sum_of_effects(fmt::format("{}.2^{}B", term, 2 * power), spreads);
   };
   const double beyond = place - below;
   return beyond == 0 ? knot(below) : knot(below) * (1 - beyond) + knot(below + 1) * beyond;
@@ -64,54 +74,43 @@ Overheads::Overheads(const Library& library, const Platform& platform, const Int
       per_node_(call.team.per_node) {
   if (library.ideal) return;
   const Protocol& protocol = call.protocol;
-  const auto of_protocol = [&](const char* term, Spread spread) {
-    return effects.effect(protocol.name + term, spread);
-  };
-  const std::string algorithm = fmt::format("{}.{}", name_of(call.algorithm.op), call.algorithm.name);
-  // Only all-reduce is measured widely enough to tell machines apart, or to say what holds on every topology.
-  const bool allreduce = call.algorithm.op == CollectiveOp::kAllreduce;
-  const auto of_algorithm = [&](const char* term, double sd, double machine_sd = 0) {
-    return effects.effect(algorithm + term, allreduce ? Spread{sd, 0, machine_sd, 0} : Spread{0, sd, 0, 0});
-  };
+  using namespace collective_term;
+  const auto of_protocol = [&](const Term<>& term) { return effects.value(term, protocol.name); };
+  const auto of_algorithm = [&](const Term<>& term) { return effects.value(term, call.algorithm); };
   const double doublings = std::log2(static_cast<double>(call.team.nodes()) / kReferenceNodes);
 
-  const Traced step = of_algorithm(".step", 0.5, 0.3);
-  launch_ = protocol.launch * exp(of_protocol(".launch", kTimeSpread) + of_algorithm(".launch", 1));
-  local_step_ = protocol.local_step * exp(of_protocol(".local_step", kTimeSpread));
-  network_step_ = protocol.network_step * exp(of_protocol(".network_step", kTimeSpread) + step +
-                                              effects.effect("noise", kNoiseSpread) * doublings);
+  launch_ = protocol.launch * (of_protocol(kLaunch) * of_algorithm(kAlgorithmLaunch));
+  local_step_ = protocol.local_step * of_protocol(kLocalStep);
+  network_step_ = protocol.network_step *
+                  (of_protocol(kNetworkStep) * of_algorithm(kAlgorithmStep) * exp(effects.value(kNoise) * doublings));
   if (offloaded_) return;
-  gap_ = protocol.gap * exp(of_protocol(".gap", kTimeSpread) + of_algorithm(".gap", allreduce ? 0.7 : 1.5));
-  if (network.staged()) staging_ = library.staging * exp(effects.effect("staging", kTimeSpread));
+  gap_ = protocol.gap * (of_protocol(kGap) * of_algorithm(kAlgorithmGap));
+  if (network.staged()) staging_ = library.staging * effects.value(kStaging);
 
-  Traced loss =
-      protocol.network_loss * exp(of_protocol(".network_loss", kLossSpread) + of_algorithm(".loss", 0.7, 0.5));
+  Traced loss = protocol.network_loss * of_protocol(kNetworkLoss) * of_algorithm(kAlgorithmLoss);
   // Links between groups also carry other jobs, and routes on them collide.
   const double beyond_group =
       1 - static_cast<double>(platform.network.nodes_per_group) / static_cast<double>(call.team.nodes());
   if (!platform.network.is_grid() && beyond_group > 0) {
-    const auto shared = [&](const char* term) { return allreduce ? of_algorithm(term, 0.7, 1) : Traced(); };
-    loss += kCongestion * beyond_group * exp(effects.effect("congestion", kLossSpread) + shared(".congestion"));
-    queueing_ = beyond_group * exp(effects.effect("queueing", {0.7, 0.7, 1, 0}) + shared(".queueing"));
+    loss += beyond_group * effects.value(kCongestion) * of_algorithm(kAlgorithmCongestion);
+    queueing_ = beyond_group * effects.value(kQueueing) * of_algorithm(kAlgorithmQueueing);
   }
   network_efficiency_ = protocol.payload / (1 + loss);
   if (library.host_buffers) {
-    copy_factor_ = exp(effects.effect("copy_rate", kTimeSpread));
+    copy_factor_ = effects.value(kCopyRate);
   } else {
-    fabric_efficiency_ =
-        protocol.payload / (1 + protocol.fabric_loss * exp(of_protocol(".fabric_loss", {0.5, 0, 0.3, 0})));
+    fabric_efficiency_ = protocol.payload / (1 + protocol.fabric_loss * of_protocol(kFabricLoss));
   }
 
   const CollectiveOp op = call.algorithm.op;
-  const bool adds = allreduce || op == CollectiveOp::kReduce || op == CollectiveOp::kReduceScatter;
+  const bool adds = op == CollectiveOp::kAllreduce || op == CollectiveOp::kReduce || op == CollectiveOp::kReduceScatter;
   if (adds && library.reduce_rate < kUnlimited) {
-    seconds_per_added_byte_ = exp(effects.effect("adding", kTimeSpread) + of_algorithm(".adding", 0.4) +
-                                  effects.curve("adding", call.buffer, 7, 14, kSizeSpread)) /
-                              library.reduce_rate.value();
+    seconds_per_added_byte_ = effects.value(kAdding) * of_algorithm(kAlgorithmAdding) *
+                              effects.value(kAddingBySize, call.buffer, 7, 14) / library.reduce_rate.value();
   }
   if (adds && library.scratch_rate < kUnlimited) {
     launch_ += call.buffer / library.scratch_rate *
-               exp(of_algorithm(".scratch", 1.5) + effects.curve("scratch", call.buffer, 11, 14, {0, 1.5, 0, 0}));
+               (of_algorithm(kAlgorithmScratch) * effects.value(kScratchBySize, call.buffer, 11, 14));
   }
 }
 

@@ -6,6 +6,7 @@
 
 #include "core/fit/calibration.hpp"
 #include "models/collectives/library.hpp"
+#include "models/parameters/collectives.hpp"
 #include "platforms/interconnect.hpp"
 
 namespace epochcast::models {
@@ -14,23 +15,25 @@ namespace epochcast::models {
 /// kind of topology, on this machine, and in this version. So a machine with no measurement takes after its relatives.
 class LibraryEffects {
  public:
-  /// The prior spreads of the four effects. Zero: there is none at that level.
-  struct Spread {
-    double library, topology, machine, version;
-  };
+  /// The library and the calibration must outlive it.
+  LibraryEffects(const Library& library, const Platform& platform, const Calibration& calibration,
+                 const std::string& version);
 
-  /// All three must outlive it.
-  LibraryEffects(const Library& library, const Platform& platform, const Calibration& calibration, std::string version);
-
-  const Traced& effect(const std::string& term, Spread spread);
-  /// An effect that changes with size: linear in log(size) between knots at 4^first .. 4^last bytes, flat beyond.
-  Traced curve(std::string_view term, Bytes size, int first, int last, Spread spread);
+  /// A term of the library, or of the protocol that `subject` names.
+  Traced value(const Term<>& term, std::string_view subject = {});
+  Traced value(const Term<>& term, const Algorithm& algorithm);
+  /// A term that changes with size: its effects are linear in log(size) between knots at 4^first .. 4^last bytes, and
+  /// flat beyond.
+  Traced value(const Term<>& term, Bytes size, int first, int last);
+  /// The sum of such a term's effects.
+  Traced curve(std::string_view term, Bytes size, int first, int last, const Spreads& spreads);
 
  private:
+  const Traced& sum_of_effects(const std::string& term, const Spreads& spreads);
+
   const Library& library_;
-  const Platform& platform_;
   const Calibration& calibration_;
-  std::string version_;
+  std::string topology_, machine_, release_;  ///< The groups, as effects name them. The release may be empty.
   std::map<std::string, Traced> known_;
 };
 

@@ -6,29 +6,38 @@
 
 #include "core/input/text.hpp"
 #include "models/layers/kernel_terms.hpp"
+#include "models/parameters/networks.hpp"
 
 namespace epochcast::models {
 namespace {
 
 /// Layers on which frameworks differ alike: by their convolution library, or by what they fuse.
-enum LayerClass : std::size_t { kProducts, kGrouped, kDepthwises, kNorms, kStreams, kStated, kLayerClasses };
+enum LayerClass : std::size_t {
+  kProductLayers,
+  kGroupedLayers,
+  kDepthwises,
+  kNormLayers,
+  kStreamLayers,
+  kStated,
+  kLayerClasses
+};
 
 LayerClass class_of(const Operation& operation) {
   switch (operation.op->family) {
     case OpFamily::kConv:
       if (operation.groups > 2 && operation.groups == operation.input[0]) return kDepthwises;
-      return operation.groups > 2 ? kGrouped : kProducts;
+      return operation.groups > 2 ? kGroupedLayers : kProductLayers;
     case OpFamily::kDense:
     case OpFamily::kMatmul:
     case OpFamily::kAttention:
     case OpFamily::kCoarse:
-      return kProducts;
+      return kProductLayers;
     case OpFamily::kNorm:
-      return kNorms;
+      return kNormLayers;
     case OpFamily::kTimed:
       return kStated;
     default:
-      return kStreams;
+      return kStreamLayers;
   }
 }
 
@@ -40,8 +49,6 @@ std::string framework_family(std::string_view framework) {
 
 FrameworkStep framework_step(const Workload& workload, const Device& device, const FrameworkSetup& setup,
                              const Calibration& calibration) {
-  constexpr Seconds kDispatch{10e-6};
-  constexpr Bandwidth kPageableCopy{6e9};
   const StepWork work = step_work(workload, device, setup.pass, calibration);
   const Network& network = *workload.network;
   std::array<Duration, kLayerClasses> times;
@@ -58,43 +65,40 @@ FrameworkStep framework_step(const Workload& workload, const Device& device, con
     const auto& [layer, count] = alike[i];
     times[class_of(network.operations[i])] += (layer->forward + layer->backward) * count;
   }
-  if (setup.updates) times[work.optimizer_stated ? kStated : kStreams] += work.optimizer;
+  if (setup.updates) times[work.optimizer_stated ? kStated : kStreamLayers] += work.optimizer;
 
-  const std::string family = framework_family(setup.framework);
-  const std::string release = lower_case(setup.framework);
+  using namespace framework_term;
+  const std::string family = "framework-" + framework_family(setup.framework);
+  const std::string release = "release-" + lower_case(setup.framework);
   const bool matrix = uses_matrix_units(device, setup.pass.precision);
   const bool half = PassShare{setup.pass.precision}.element() < Bytes(4);
-  const auto effect = [&](std::string_view term, double family_sd, double release_sd) {
-    return calibration.effect(fmt::format("networks.framework-{}.{}", family, term), family_sd) +
-           calibration.effect(fmt::format("networks.release-{}.{}", release, term), release_sd);
+  const auto value = [&](const auto& term) {
+    EffectSum sum(calibration, "networks");
+    sum.add(term.spreads.all, {"host", term.name});
+    sum.add(term.spreads.family, {family, term.name});
+    sum.add(term.spreads.release, {release, term.name});
+    // Tensor cores want channels last, and the library otherwise transposes to and fro.
+    if (setup.channels_last && matrix) sum.add(term.spreads.layout, {"channels-last", term.name});
+    return term.at(std::move(sum).total());
   };
-  Traced products = effect("products", 0.1, 0.1);
-  if (matrix) products += effect("matrix_products", 0.1, 0.15);
-  if (half && !matrix) products += effect("16-bit_products", 0.1, 0.2);
-  Traced streams = effect("streams", 0.3, 0.2);
-  if (half) streams += effect("16-bit_streams", 0.15, 0.2);
-  // Tensor cores want channels last, and the library otherwise transposes to and fro.
-  if (setup.channels_last && matrix) {
-    products += calibration.effect("networks.channels-last.products", 0.3);
-    streams += calibration.effect("networks.channels-last.streams", 0.3);
-  }
-  Duration busy = times[kProducts] * exp(products) + times[kStreams] * exp(streams) +
-                  times[kNorms] * exp(streams + effect("norms", 0.2, 0.2));
-  if (times[kGrouped].value() > 0) busy += times[kGrouped] * exp(products + effect("grouped", 0.2, 0.6));
-  if (times[kDepthwises].value() > 0) {
-    busy += times[kDepthwises] * exp(effect("depthwise", 0.2, 0.5) + (half ? effect("16-bit_depthwise", 0.1, 1) : 0));
-  }
+  const Traced products = value(kProducts) * (matrix ? value(kMatrixProducts) : half ? value(kHalfProducts) : 1);
+  const Traced streams = value(kStreams) * (half ? value(kHalfStreams) : 1);
+  Duration busy = times[kProductLayers] * products + times[kStreamLayers] * streams +
+                  times[kNormLayers] * (streams * value(kNorms));
+  if (times[kGroupedLayers].value() > 0) busy += times[kGroupedLayers] * (products * value(kGrouped));
+  if (times[kDepthwises].value() > 0)
+    busy += times[kDepthwises] * (value(kDepthwise) * (half ? value(kHalfDepthwise) : 1));
 
   // The host runs ahead of a GPU, so the slower of the two sets the pace, but for stretches in which the other does.
   // A CPU does both in turn.
-  const Duration issuing = kDispatch * kernels * exp(effect("dispatch", 0.5, 0.5));
+  const Duration issuing = value(kDispatch) * kernels;
   const double overlap = device.kind == "cpu" ? 1 : 4;
   Duration time =
       times[kStated] + Duration(pow(pow(busy.amount(), overlap) + pow(issuing.amount(), overlap), 1 / overlap));
   if (setup.copies_input) {
     const Bytes batch =
         element_count(network.input) * setup.pass.local_batch * PassShare{setup.pass.precision}.element();
-    time += batch / kPageableCopy * calibration.factor("networks.host.copy", 0.5);
+    time += batch * value(kCopy);
   }
   return {time, issuing > busy, work.largest_batch};
 }

@@ -3,6 +3,10 @@
 #include <fmt/format.h>
 
 #include <span>
+#include <utility>
+
+#include "models/parameters/layers.hpp"
+#include "models/parameters/networks.hpp"
 
 namespace epochcast::models {
 namespace {
@@ -11,46 +15,49 @@ constexpr std::array<std::string_view, 7> kKernelKindNames{"conv", "gemm",      
                                                            "norm", "pointwise", "coarse"};
 constexpr std::array<std::string_view, 3> kKernelPassNames{"forward", "data", "filter"};
 
-/// A term, and its prior spread at each level at which it may differ. A level without a spread is left out.
-struct TermPrior {
-  std::string_view name;
+/// A member of KernelTerms, with its record for each kind of kernel that has it.
+struct TermMember {
   Traced KernelTerms<Traced>::*traced;
   double KernelTerms<double>::*plain;
-  struct {
-    double all = 0;
-    double group = 0;  ///< Matrix units or CPUs, against a GPU's vector units.
-    double pass = 0, architecture = 0, architecture_pass = 0, device = 0, untuned = 0;
-  } conv, gemm, streaming;
+  const TermDefinition *conv = nullptr, *gemm = nullptr, *stream = nullptr;
 };
 
-#define TERM(name) #name, &KernelTerms < Traced> ::name, &KernelTerms < double> ::name
-// clang-format off
-constexpr std::array<TermPrior, 21> kTermPriors{{
-  //                         all  group pass arch a.pass device untuned
-  {TERM(scale),             {0,   0,    0,   0,   0,     .1,    .3},  {0,  0,   0,  0,   0,   .1,  .1}, {0,  0,  0,  0,  0,  .1}},
-  {TERM(launch),            {.7,  .5,   .3,  .4,  0,     .25,   2},   {.7, .5,  0,  .4,  0,   .25, 2},  {.2, .3, .1, .3, .2, .2}},
-  {TERM(math),              {.3,  .15,  .15, .15, .15,   .08,   .2},  {.3, .15, .1, .15, .05, .1,  .2}, {.2, .2, .1, .2, .2, .1}},
-  {TERM(memory),            {.3,  .3,   .3,  0,   .3,    0,     .3},  {.3, .2,  .2, .2,  .2,  .1,  .3}, {.1, .2, .05, .1, .1, .1}},
-  {TERM(waves),             {.3,  .2,   .2,  .2},                     {.5, .2,  0,  .2}},
-  {TERM(ramp),              {1,   .5,   0,   .5},                     {1,  .5,  0,  .5}},
-  {TERM(epilogue),          {1,   .5,   0,   .5,  0,     0,     .5},  {1,  .5,  0,  .5,  0,   0,   1}},
-  {TERM(latency),           {1,   .7,   .7,  .7},                     {1,  .7,  0,  .7}},
-  {TERM(narrow),            {.3,  .2,   .2,  0,   .2},                {.3, .3,  0,  .3}},
-  {TERM(filter),            {1,   .7,   .7,  .7}},
-  {TERM(gather),            {1,   .7,   .7,  0,   .7}},
-  {TERM(pointwise),         {.2,  .15,  .15, .15}},
-  {TERM(strided),           {.3,  .3,   .3,  0,   .3}},
-  {TERM(strided_pointwise), {.2,  .2,   .2,  0,   .2}},
-  {TERM(thin),              {.3,  .3,   .3,  0,   .3}},
-  {TERM(grouped),           {.2,  0,    0,   .2}},
-  {TERM(fourier),           {.3,  0,    0,   .2}},
-  {TERM(winograd_math),     {.3,  0,    .2,  .3,  0,     .2,    .3}},
-  {TERM(winograd_memory),   {.3,  0,    0,   0,   0,     0,     .3}},
-  {TERM(cached),            {},                                       {},                               {.1, .2, 0,  .2}},
-  {TERM(balance)},
-}};
-// clang-format on
-#undef TERM
+#define MEMBER(name) &KernelTerms<Traced>::name, &KernelTerms<double>::name
+constexpr auto kTermMembers = std::to_array<TermMember>({
+    {MEMBER(scale), &conv_term::kScale, &gemm_term::kScale, &stream_term::kScale},
+    {MEMBER(launch), &conv_term::kLaunch, &gemm_term::kLaunch, &stream_term::kLaunch},
+    {MEMBER(math), &conv_term::kMath, &gemm_term::kMath, &stream_term::kMath},
+    {MEMBER(memory), &conv_term::kMemory, &gemm_term::kMemory, &stream_term::kMemory},
+    {MEMBER(waves), &conv_term::kWaves, &gemm_term::kWaves},
+    {MEMBER(ramp), &conv_term::kRamp, &gemm_term::kRamp},
+    {MEMBER(epilogue), &conv_term::kEpilogue, &gemm_term::kEpilogue},
+    {MEMBER(latency), &conv_term::kLatency, &gemm_term::kLatency},
+    {MEMBER(narrow), &conv_term::kNarrow, &gemm_term::kNarrow},
+    {MEMBER(filter), &conv_term::kFilter},
+    {MEMBER(gather), &conv_term::kGather},
+    {MEMBER(pointwise), &conv_term::kPointwise},
+    {MEMBER(strided), &conv_term::kStrided},
+    {MEMBER(strided_pointwise), &conv_term::kStridedPointwise},
+    {MEMBER(thin), &conv_term::kThin},
+    {MEMBER(grouped), &conv_term::kGrouped},
+    {MEMBER(fourier), &conv_term::kFourier},
+    {MEMBER(winograd_math), &conv_term::kWinogradMath},
+    {MEMBER(winograd_memory), &conv_term::kWinogradMemory},
+    {MEMBER(cached), nullptr, nullptr, &stream_term::kCached},
+    {MEMBER(balance)},
+});
+#undef MEMBER
+
+/// Null if this kind of kernel has no such term.
+const TermDefinition* record_of(const TermMember& member, KernelKind kind) {
+  if (kind == KernelKind::kConv) return member.conv;
+  if (kind == KernelKind::kCoarse && member.gemm == &gemm_term::kLaunch) return &gemm_term::kCoarseLaunch;
+  if (kind == KernelKind::kCoarse && member.gemm == &gemm_term::kMath) return &gemm_term::kCoarseMath;
+  if (kind == KernelKind::kGemm || kind == KernelKind::kCoarse) return member.gemm;
+  if (kind == KernelKind::kPointwise && member.stream == &stream_term::kMemory) return &stream_term::kPointwiseMemory;
+  if (kind == KernelKind::kPool && member.stream == &stream_term::kMemory) return &stream_term::kPoolMemory;
+  return member.stream;
+}
 
 bool is_product(KernelKind kind) {
   return kind == KernelKind::kConv || kind == KernelKind::kGemm || kind == KernelKind::kCoarse;
@@ -61,13 +68,18 @@ std::string with_units(std::string_view name, KernelKind kind, bool matrix) {
   return fmt::format("{}{}", name, matrix && is_product(kind) ? "+matrix" : "");
 }
 
-std::string layers_effect(KernelKind kind, std::string_view level, std::string_view term) {
-  return fmt::format("layers.{}.{}.{}", kKernelKindNames[static_cast<std::size_t>(kind)], level, term);
+/// Coarse layers take the effects of matrix products.
+std::string_view fitted_kind(KernelKind kind) {
+  return kKernelKindNames[static_cast<std::size_t>(kind == KernelKind::kCoarse ? KernelKind::kGemm : kind)];
+}
+
+bool fitted(const Calibration& calibration, KernelKind kind, std::string_view group, const TermDefinition& term) {
+  return calibration.knows(fmt::format("layers.{}.{}.{}", fitted_kind(kind), group, term.name));
 }
 
 /// Every measured kernel depends on its launch.
 bool level_measured(const Calibration& calibration, KernelKind kind, std::string_view level) {
-  return calibration.knows(layers_effect(kind == KernelKind::kCoarse ? KernelKind::kGemm : kind, level, "launch"));
+  return fitted(calibration, kind, level, gemm_term::kLaunch);
 }
 
 }  // namespace
@@ -112,62 +124,74 @@ const DeviceTerms::Entry& DeviceTerms::entry(KernelKind kind, KernelPass pass) {
   if (!entry) {
     entry = std::make_unique<Entry>(Entry{from_layers(kind, pass)});
     if (key_.setting == KernelSetting::kInNetwork) add_from_networks(kind, entry->traced);
-    for (const TermPrior& term : kTermPriors) entry->plain.*term.plain = (entry->traced.*term.traced).value();
+    for (const TermMember& member : kTermMembers) entry->plain.*member.plain = (entry->traced.*member.traced).value();
   }
   return *entry;
 }
 
 KernelTerms<Traced> DeviceTerms::from_layers(KernelKind kind, KernelPass pass) const {
-  if (kind == KernelKind::kCoarse) kind = KernelKind::kGemm;
+  const std::string_view kind_name = fitted_kind(kind);
   const std::string_view pass_name = kKernelPassNames[static_cast<std::size_t>(pass)];
   const std::string architecture = with_units(key_.architecture, kind, key_.matrix);
-  const std::string architecture_pass = fmt::format("{}.{}", architecture, pass_name);
   const std::string device = with_units(key_.device, kind, key_.matrix);
   // What is known of GPUs says less about other devices, and least about pooling, which CPUs may not vectorise.
   const double cpu_doubt = is_product(kind) ? 2 : (kind == KernelKind::kPool ? 8 : 3);
   const double doubt = key_.cpu ? cpu_doubt : 1;
   KernelTerms<Traced> terms;
-  for (const TermPrior& term : kTermPriors) {
-    const auto& sd = kind == KernelKind::kConv ? term.conv : (kind == KernelKind::kGemm ? term.gemm : term.streaming);
-    const auto add = [&](std::string_view level, double prior_sd) {
-      if (prior_sd > 0) terms.*term.traced += calibration_.effect(layers_effect(kind, level, term.name), prior_sd);
+  for (const TermMember& member : kTermMembers) {
+    const TermDefinition* term = record_of(member, kind);
+    if (term == nullptr) continue;
+    const Spreads& spreads = term->spreads;
+    EffectSum sum(calibration_, "layers");
+    const auto add = [&](double prior_sd, std::string_view group) {
+      sum.add(prior_sd, {kind_name, group, term->name});
     };
-    add("all", sd.all);
-    if (key_.cpu) add("cpu", doubt * sd.group);
-    if (key_.matrix && is_product(kind)) add("matrix", sd.group);
-    add(pass_name, sd.pass);
-    add(architecture, doubt * sd.architecture);
-    add(architecture_pass, doubt * sd.architecture_pass);
-    add(term.name == "scale" ? key_.device : device, sd.device);
-    if (!key_.borrower.empty()) add(key_.borrower, sd.device);
-    if (key_.setting == KernelSetting::kUntuned) add("untuned", sd.untuned);
+    add(spreads.all, "all");
+    if (key_.cpu) add(doubt * spreads.units, "cpu");
+    if (key_.matrix && is_product(kind)) add(spreads.units, "matrix");
+    add(spreads.pass, pass_name);
+    add(doubt * spreads.architecture, architecture);
+    sum.add(doubt * spreads.architecture_pass, {kind_name, architecture, pass_name, term->name});
+    add(spreads.device, member.plain == &KernelTerms<double>::scale ? key_.device : device);
+    if (!key_.borrower.empty()) add(spreads.device, key_.borrower);
+    if (key_.setting == KernelSetting::kUntuned) add(spreads.untuned, "untuned");
+    terms.*member.traced = term->amount(std::move(sum).total());
   }
-  // One doubt for all kinds of kernel, which therefore does not average out over a network.
-  if (!key_.borrower.empty()) terms.scale += calibration_.effect(fmt::format("layers.{}.scale", key_.borrower), 0.15);
+  if (!key_.borrower.empty()) {
+    const Term<>& term = borrower_term::kScale;
+    terms.scale *=
+        term.at(calibration_.effect(fmt::format("layers.{}.{}", key_.borrower, term.name), term.spreads.device));
+  }
   return terms;
 }
 
 void DeviceTerms::add_from_networks(KernelKind kind, KernelTerms<Traced>& terms) const {
-  const auto effect = [&](std::string_view level, std::string_view term, double prior_sd) {
-    return calibration_.effect(fmt::format("networks.{}.{}", level, term), prior_sd);
+  using namespace unmeasured_term;
+  const std::string_view kind_name = fitted_kind(kind);
+  const auto value = [&](const Term<>& term, std::string_view architecture = {}) {
+    EffectSum sum(calibration_, "networks");
+    sum.add(term.spreads.all, {kind_name, term.name});
+    sum.add(term.spreads.units, {key_.matrix ? "matrix" : "vector", term.name});
+    sum.add(term.spreads.architecture, {architecture, term.name});
+    sum.add(term.spreads.device, {key_.device, term.name});
+    return term.at(std::move(sum).total());
   };
   const std::string architecture = with_units(key_.architecture, kind, key_.matrix);
-  if (kind == KernelKind::kConv && !calibration_.knows(layers_effect(kind, architecture, "grouped"))) {
-    terms.grouped += effect(key_.matrix ? "matrix" : "vector", "grouped", 0.5);
+  if (kind == KernelKind::kConv && !fitted(calibration_, kind, architecture, conv_term::kGrouped)) {
+    terms.grouped *= value(kGrouped);
   }
   // Measured layers come first, and are not corrected.
   if (level_measured(calibration_, kind, with_units(key_.device, kind, key_.matrix))) return;
-  terms.scale += effect(key_.device, "scale", key_.cpu ? 0.2 : 0.07);
+  terms.scale *= value(key_.cpu ? kCpuScale : kScale);
   if (level_measured(calibration_, kind, architecture)) return;
-  terms.memory += effect(key_.architecture, "memory", key_.cpu ? 0.4 : 0.08);
+  terms.memory *= value(key_.cpu ? kCpuMemory : kMemory, key_.architecture);
   if (is_product(kind)) {
-    terms.math += effect(architecture, "math", key_.cpu ? 0.4 : 0.15);
-    if (key_.matrix) terms.balance = effect("matrix", "balance", 0.4);
+    terms.math *= value(key_.cpu ? kCpuMath : kMath, architecture);
+    if (key_.matrix) terms.balance = value(kBalance);
   } else {
-    const std::string_view name = kKernelKindNames[static_cast<std::size_t>(kind)];
-    terms.math += effect(name, "math", kind == KernelKind::kPointwise ? 0.3 : 0.5) +
-                  effect(key_.architecture, "streaming_math", 0.4);
-    terms.memory += effect(name, "memory", kind == KernelKind::kPointwise ? 0.08 : 0.2);
+    const bool plain = kind == KernelKind::kPointwise;
+    terms.math *= value(plain ? kPointwiseMath : kStreamMath) * value(kStreamingMath, key_.architecture);
+    terms.memory *= value(plain ? kPointwiseMemory : kStreamMemory);
   }
 }
 

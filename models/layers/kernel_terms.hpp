@@ -17,7 +17,7 @@ enum class KernelSetting {
   kInNetwork,  ///< In a training step. Whole networks' times fill in where no layer was measured.
 };
 
-/// The fitted terms of one kind and pass of kernel. Each is a logarithm, and 0 leaves the physical model as it is.
+/// The values of the records in models/parameters/layers.hpp for one kind and pass of kernel, in base units.
 template <class Real>
 struct KernelTerms {
   Real scale{}, launch{}, math{}, memory{};

@@ -12,13 +12,6 @@ using Hardware = KernelTimer::Hardware;
 using std::exp;
 using std::pow;
 
-// Priors, which the fitted terms multiply: the time over that at the peak rate or bandwidth, and fixed times.
-constexpr double kMathSlowdown = 1.2;
-constexpr double kMemorySlowdown = 1.3;
-constexpr Seconds kProductLaunch{8e-6};
-constexpr Seconds kStreamingLaunch{2e-6};
-constexpr Seconds kTermLatency{20e-9};  ///< One term of a tile's sums, on a unit with nothing else to do.
-
 /// Seconds, as a double or with slopes.
 template <class Real>
 struct Timed {
@@ -40,25 +33,25 @@ double imbalance(const Hardware& hardware) {
   return std::log((hardware.product_peak / hardware.bandwidth * hardware.element).value() / kVoltaFlopsPerElement);
 }
 
-/// `residual` is the logarithm of a fitted factor on the arithmetic.
+/// `residual` is a fitted factor on the arithmetic.
 template <class Real>
 Timed<Real> tiled_product(const ProductShape& shape, bool split, Bytes bytes, const Real& residual,
                           const Hardware& hardware, const KernelTerms<Real>& terms) {
   const Tiling tiling = choose_tiling(shape, hardware.units, hardware.matrix, split);
   const Seconds at_peak = Flops(2 * shape.products * shape.m * shape.n * shape.k) / hardware.product_peak;
-  const Real math =
-      at_peak.value() * kMathSlowdown * tiling.padding * tiling.waves * tiling.reuse *
-      exp(terms.math + terms.balance * imbalance(hardware) + terms.waves * std::log(tiling.waves) + residual) *
-      (1 + kEpilogueDepth / tiling.depth * exp(terms.epilogue)) * (1 + kRampWaves / tiling.rounds * exp(terms.ramp));
-  const Real memory = (bytes / hardware.bandwidth).value() * kMemorySlowdown * exp(terms.memory);
-  const Real latency = kTermLatency.value() * tiling.depth * exp(terms.latency);
+  const Real math = at_peak.value() * tiling.padding * tiling.waves * tiling.reuse * terms.math * residual *
+                    exp(terms.balance * imbalance(hardware) + terms.waves * std::log(tiling.waves)) *
+                    (1 + kEpilogueDepth / tiling.depth * terms.epilogue) *
+                    (1 + kRampWaves / tiling.rounds * terms.ramp);
+  const Real memory = (bytes / hardware.bandwidth).value() * terms.memory;
+  const Real latency = tiling.depth * terms.latency;
   return {overlapped(math, memory, latency), value_of(memory) > value_of(math)};
 }
 
 template <class Real>
 Timed<Real> gemm_time(const Kernel& kernel, const Hardware& hardware, const KernelTerms<Real>& terms) {
   const ProductShape shape{std::min(kernel.m, kernel.n), std::max(kernel.m, kernel.n), kernel.k, kernel.products};
-  return tiled_product<Real>(shape, true, kernel.bytes, terms.narrow * (32 / (32 + shape.m)), hardware, terms);
+  return tiled_product<Real>(shape, true, kernel.bytes, exp(terms.narrow * (32 / (32 + shape.m))), hardware, terms);
 }
 
 /// F(4x4, 3x3): 36 products for each 4 x 4 tile of the output in place of 144 (Lavin and Gray 2015, arXiv:1509.09308).
@@ -79,8 +72,7 @@ Real winograd_time(const Kernel& kernel, const Hardware& hardware, const KernelT
   const Seconds math = Flops(2 * kProducts * kernel.products * multiplies) / hardware.product_peak;
   const Seconds memory =
       (2 * kProducts * kernel.products * transformed * hardware.element + kernel.bytes) / hardware.bandwidth;
-  return math.value() * kMathSlowdown * exp(terms.winograd_math) +
-         memory.value() * kMemorySlowdown * exp(terms.winograd_memory) + kTransformLaunches.value();
+  return math.value() * terms.winograd_math + memory.value() * terms.winograd_memory + kTransformLaunches.value();
 }
 
 template <class Real>
@@ -102,26 +94,26 @@ Timed<Real> conv_time(const Kernel& kernel, const Hardware& hardware, const Kern
     shape = {in, positions * phases, out * conv.taps / phases, shape.products};
   }
   const bool transforms = hardware.gpu && !hardware.matrix;
-  Real residual = terms.narrow * (64 / (64 + out));
-  if (conv.taps == 1) residual += terms.pointwise;
-  if (conv.stride > 1) residual += conv.taps == 1 ? terms.strided_pointwise : terms.strided;
-  if (in < 8) residual += terms.thin * (std::log(8 / in) / 2);
-  if (transforms && conv.transformable >= 5) residual += terms.fourier;
+  Real residual = exp(terms.narrow * (64 / (64 + out)));
+  if (conv.taps == 1) residual *= terms.pointwise;
+  if (conv.stride > 1) residual *= conv.taps == 1 ? terms.strided_pointwise : terms.strided;
+  if (in < 8) residual *= exp(terms.thin * (std::log(8 / in) / 2));
+  if (transforms && conv.transformable >= 5) residual *= terms.fourier;
   Timed<Real> time =
       tiled_product(shape, kernel.pass == KernelPass::kBackwardFilter, kernel.bytes, residual, hardware, terms);
   // Filters are put into the kernel's layout, or their gradient summed, before or after the product.
   const Bytes filters = kernel.products * conv.in_channels * conv.out_channels * conv.taps * hardware.element;
-  time.seconds += (2 * filters / hardware.bandwidth).value() * exp(terms.filter);
+  time.seconds += (filters / hardware.bandwidth).value() * terms.filter;
   if (conv.stride > 1) {
     // A strided input is gathered, or its gradient cleared and scattered, in a sweep of its own.
     const Bytes input = kernel.products * conv.in_channels * positions * conv.stride * hardware.element;
-    time.seconds += (0.5 * input / hardware.bandwidth).value() * exp(terms.gather);
+    time.seconds += (input / hardware.bandwidth).value() * terms.gather;
   }
   if (transforms && conv.transformable == 3) {
     // The library takes the quicker algorithm. The minimum is softened, so that a fit can move from one to the other.
     time.seconds = pow(pow(time.seconds, -6.0) + pow(winograd_time(kernel, hardware, terms), -6.0), -1.0 / 6);
   }
-  if (packed > 1) time.seconds *= exp(terms.grouped);
+  if (packed > 1) time.seconds *= terms.grouped;
   return time;
 }
 
@@ -134,34 +126,27 @@ Timed<Real> streaming_time(const Kernel& kernel, const Hardware& hardware, const
   const double per_element = kernel.kind == KernelKind::kPointwise ? 15 : 35;
   const Flops slots = kernel.flops * kOperandsPerMultiply + Flops(per_element * (kernel.bytes / hardware.element));
   const double cached = kCache / (kCache + kernel.bytes / std::max(kernel.launches, 1.0));
-  // Plain streams come close to the full bandwidth. Pooling gathers, and scatters by 64-bit indices.
-  const double slowdown =
-      kernel.kind == KernelKind::kPointwise ? 1.1 : (kernel.kind == KernelKind::kPool ? 2.5 : kMemorySlowdown);
-  const Real memory =
-      (kernel.bytes / hardware.bandwidth).value() * slowdown * exp(terms.memory + terms.cached * cached);
-  const Real math = (slots / hardware.vector_peak).value() * exp(terms.math);
+  const Real memory = (kernel.bytes / hardware.bandwidth).value() * terms.memory * exp(terms.cached * cached);
+  const Real math = (slots / hardware.vector_peak).value() * terms.math;
   return {overlapped(math, memory), true};
 }
 
 template <class Real>
 Timed<Real> coarse_time(const Kernel& kernel, const Hardware& hardware, const KernelTerms<Real>& terms) {
-  constexpr double kSmallProducts = 2;
   const Seconds at_peak = kernel.flops / hardware.product_peak;
-  return {at_peak.value() * kMathSlowdown * kSmallProducts * exp(terms.math + terms.balance * imbalance(hardware)),
-          false};
+  return {at_peak.value() * terms.math * exp(terms.balance * imbalance(hardware)), false};
 }
 
 template <class Real>
 KernelTime modelled_time(const Kernel& kernel, const Hardware& hardware, const KernelTerms<Real>& terms) {
-  const bool product = kernel.kind == KernelKind::kConv || kernel.kind == KernelKind::kGemm;
   const Timed<Real> work = [&] {
     if (kernel.kind == KernelKind::kConv) return conv_time(kernel, hardware, terms);
     if (kernel.kind == KernelKind::kGemm) return gemm_time(kernel, hardware, terms);
     return kernel.kind == KernelKind::kCoarse ? coarse_time(kernel, hardware, terms)
                                               : streaming_time(kernel, hardware, terms);
   }();
-  const Real launches = (product ? kProductLaunch : kStreamingLaunch).value() * kernel.launches * exp(terms.launch);
-  return {Duration((launches + work.seconds) * exp(terms.scale)), work.memory_bound};
+  const Real launches = kernel.launches * terms.launch;
+  return {Duration((launches + work.seconds) * terms.scale), work.memory_bound};
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <boost/math/distributions/normal.hpp>
 #include <cmath>
 
+#include "models/parameters/convergence.hpp"
 #include "models/run/data_spec.hpp"
 
 namespace epochcast::models {
@@ -59,8 +60,10 @@ double seed_cv(const std::vector<ReferencePoint>& points, double batch) {
 
 Traced interpolate(const std::vector<ReferencePoint>& points, double batch,
                    const std::function<Traced(std::string_view, double)>& effect, Notes& notes) {
+  using namespace convergence_term;
+  const auto slope_of = [&](const Term<>& term) { return term.at(effect(term.name, term.spreads.workload)); };
   const auto log_epochs = [&](const ReferencePoint& p) {
-    return std::log(p.epochs) + effect(fmt::format("batch-{}", p.batch), 0.08);
+    return std::log(p.epochs) + effect(fmt::format("batch-{}", p.batch), kLevel.spreads.point);
   };
   const auto above = point_above(points, batch);
   if (above != points.end() && above->batch == batch) return log_epochs(*above);
@@ -76,13 +79,13 @@ Traced interpolate(const std::vector<ReferencePoint>& points, double batch,
   }
   notes.warn(fmt::format("extrapolation: the epochs are known for global batches from {} to {}, and this one is {:.0f}",
                          points.front().batch, points.back().batch, batch));
-  if (above == points.begin()) return log_epochs(*above) + effect("below", 0.1) * std::log(above->batch / batch);
+  if (above == points.begin()) return log_epochs(*above) + slope_of(kBelow) * std::log(above->batch / batch);
   // The last slope goes on. It cannot pass 1, where a larger batch no longer saves any steps.
   const ReferencePoint& last = points.back();
   const ReferencePoint& before = points[points.size() - std::min<std::size_t>(2, points.size())];
   const double slope =
       &before == &last ? 0.5 : std::log(last.epochs / before.epochs) / std::log(last.batch / before.batch);
-  return log_epochs(last) + (std::clamp(slope, 0.3, 1.0) + effect("beyond", 0.2)) * std::log(batch / last.batch);
+  return log_epochs(last) + (std::clamp(slope, 0.3, 1.0) + slope_of(kBeyond)) * std::log(batch / last.batch);
 }
 
 }  // namespace
@@ -105,7 +108,7 @@ Convergence convergence(const Scenario& scenario, double batch, const Calibratio
     return {1, 0, true};
   }
   section->allow({"points", "cv", "level_sd", "calibrated_as", "source"});
-  const double level_sd = section->number_or("level_sd", 0.1);
+  const double level_sd = section->number_or("level_sd", convergence_term::kLevel.spreads.workload);
   if (level_sd > 3) section->fail("level_sd", "is the spread of a logarithm, and must be at most 3; 0.1 is 10%");
   const std::string name = section->text_or("calibrated_as", scenario.workload->name);
   const auto effect = [&](std::string_view level, double sd) {
@@ -116,14 +119,20 @@ Convergence convergence(const Scenario& scenario, double batch, const Calibratio
   const std::vector<ReferencePoint> points = reference_points(*section, scenario);
   const double from_middle =
       std::log(std::clamp(batch, points.front().batch, points.back().batch) / points[points.size() / 2].batch);
-  const Traced log_epochs = interpolate(points, batch, effect, notes) + effect("all", level_sd) +
-                            effect("tilt", level_sd / 4) * from_middle + effect(rules_of(input), 0.06) +
-                            effect(scenario.stack.family, 0.1) +
-                            (open ? effect("open", 0.3) + effect(scenario.stack.family + ".open", 0.6) : 0);
-  constexpr Term kSeedSpread{.name = "seed_spread", .all = 0.2, .family = 0.2};
-  Convergence result{max(exp(log_epochs), 1),
-                     seed_cv(points, batch) * RunTerms(scenario, calibration).overhead(kSeedSpread) *
-                         exp(effect("spread", 0.2 + level_sd / 2) + (open ? effect("open.spread", 0.5) : 0))};
+  using namespace convergence_term;
+  const std::string& family = scenario.stack.family;
+  const Traced tilt = kTilt.at(effect(kTilt.name, kTilt.spreads.workload * (level_sd / kLevel.spreads.workload)));
+  Traced level = kLevel.at(effect(kLevel.name, level_sd) + effect(rules_of(input), kLevel.spreads.rules) +
+                           effect(family, kLevel.spreads.family));
+  Traced spread = RunTerms(scenario, calibration).overhead(run_term::kSeedSpread) *
+                  kSpread.at(effect(kSpread.name, kSpread.spreads.workload + level_sd / 2));
+  if (open) {
+    level *= kOpenLevel.at(effect(kOpenLevel.name, kOpenLevel.spreads.workload) +
+                           effect(fmt::format("{}.{}", family, kOpenLevel.name), kOpenLevel.spreads.family));
+    spread *= kOpenSpread.at(effect(kOpenSpread.name, kOpenSpread.spreads.workload));
+  }
+  Convergence result{max(exp(interpolate(points, batch, effect, notes) + tilt * from_middle) * level, 1),
+                     seed_cv(points, batch) * spread};
   notes.defaulted("epochs",
                   fmt::format("{:.1f}: the workload's convergence at a batch of {:.0f}", result.epochs.value(), batch));
   return result;

@@ -8,24 +8,10 @@
 namespace epochcast::models {
 namespace {
 
-// What training gets of a tier's benchmark or data-sheet rate, on a machine that others use too.
-constexpr Term kSharedTier{"shared_tier", 0.3, 0, 0, 0, 0.6};
-constexpr Term kClient{"storage_client", 0.4, 0, 0, 0, 0.6};
-constexpr Term kLocalTier{"local_tier", 0.2, 0, 0, 0, 0.5};
-// On top of those, for shared storage: how the code reads when it stages, and when it trains.
-constexpr Term kBulkReads{"bulk_reads", 0.3, 0, 0.3, 0.4};
-constexpr Term kRandomReads{"random_reads", 0.7, 0.2, 0.5, 0.2, 0.4};
-constexpr Term kLoader{"loader", 0.4, 0.4, 0.9, 0.3, 0.45};
-constexpr Term kDecoder{"decoder", 0.5, 0, 0.2, 0, 0.2};
-constexpr Term kStager{"stager", 0.5, 0.3, 0.6, 0.7, 0.6};
-constexpr Term kStagingSetUp{"staging_set_up", 0.5, 0.3, 0.5};
-/// For a data set that every node copies whole, whose size on disk is a guess.
-constexpr Term kReplicaSize{"replica_size", 0, 0.7, 0.2};
-
 /// The stages that one node's data passes.
 class DataFlow {
  public:
-  DataFlow(const Scenario& scenario, const RunTerms& terms, const Term& reading, Label label)
+  DataFlow(const Scenario& scenario, const RunTerms& terms, const Term<>& reading, Label label)
       : scenario_(scenario), terms_(terms), reading_(reading), label_(std::move(label)) {}
 
   /// A stage that `sharers` nodes use, and that moves `bytes` for each of them.
@@ -42,9 +28,11 @@ class DataFlow {
     const bool local = tier == Tier::kLocal;
     const std::string name = local ? "local SSD" : tier == Tier::kShared ? "shared file system" : "burst buffer";
     const Count sharers = local ? std::min(nodes, limits.nodes_per_drive) : nodes;
-    const Traced pattern = local ? 1 : terms_.factor(reading_);
-    stage(name, limits.aggregate * pattern * terms_.factor(local ? kLocalTier : kSharedTier), bytes, sharers);
-    stage(name + " client", limits.client * pattern * terms_.factor(local ? kLocalTier : kClient), bytes);
+    const Traced pattern = local ? 1 : terms_.value(reading_);
+    stage(name, limits.aggregate * pattern * terms_.value(local ? run_term::kLocalTier : run_term::kSharedTier), bytes,
+          sharers);
+    stage(name + " client",
+          limits.client * pattern * terms_.value(local ? run_term::kLocalTier : run_term::kStorageClient), bytes);
     stage(name + " metadata", limits.metadata * Bytes(1), Bytes(files), sharers);
   }
 
@@ -58,7 +46,7 @@ class DataFlow {
  private:
   const Scenario& scenario_;
   const RunTerms& terms_;
-  const Term& reading_;
+  const Term<>& reading_;
   Label label_;
   Plan plan_;
   Route route_;
@@ -66,12 +54,13 @@ class DataFlow {
 };
 
 PlanRef plan_staging(const Scenario& scenario, const DataSpec& data, const RunTerms& terms) {
-  DataFlow flow(scenario, terms, kBulkReads, {"staging", "staging", "staging set-up"});
+  DataFlow flow(scenario, terms, run_term::kBulkReads, {"staging", "staging", "staging set-up"});
   if (!data.copied()) return std::move(flow).finish();
   const Layout& layout = scenario.layout;
   const Count all_nodes = layout.nodes * layout.instances;
   const bool whole = data.samples_per_node >= static_cast<double>(scenario.train_samples) && layout.nodes > 1;
-  const Volume written = data.samples_per_node * data.stored_sample() * (whole ? terms.factor(kReplicaSize) : 1);
+  const Volume written =
+      data.samples_per_node * data.stored_sample() * (whole ? terms.value(run_term::kReplicaSize) : 1);
   const bool unpacked = scenario.stack.stages_archives && !data.compressed;
   const Volume read = unpacked ? written / data.compression_ratio : written;
   const double files = data.samples_per_node / data.samples_per_file;
@@ -87,21 +76,20 @@ PlanRef plan_staging(const Scenario& scenario, const DataSpec& data, const RunTe
   }
   if (!terms.ideal()) {
     // Staging code runs a process or a few for each device.
-    flow.stage("staging software", Bandwidth(0.4e9) * layout.ranks_per_node() * terms.factor(kStager), written);
+    flow.stage("staging software", layout.ranks_per_node() * terms.value(run_term::kStager), written);
   }
-  return std::move(flow).finish(Seconds(2) * terms.overhead(kStagingSetUp));
+  return std::move(flow).finish(terms.overhead(run_term::kStagingSetUp));
 }
 
 /// One zlib stream for each device.
-Rate decoding_rate(const RunTerms& terms) { return Bandwidth(200e6) * terms.factor(kDecoder); }
+Rate decoding_rate(const RunTerms& terms) { return terms.value(run_term::kDecoder); }
 
 /// For one device. It goes as a fitted power of the host cores that the device has to itself.
 Rate loader_rate(const Node& node, const RunTerms& terms) {
   constexpr double kUsualCores = 12;
   const double cores =
       node.cores > 0 ? static_cast<double>(node.cores) / static_cast<double>(node.devices) : kUsualCores;
-  return Bandwidth(3e9) * terms.factor(kLoader) *
-         pow(Traced(cores / kUsualCores), 0.5 * terms.calibration().factor("runs.all.per_core", 0.5));
+  return terms.value(run_term::kLoader) * pow(Traced(cores / kUsualCores), terms.value(run_term::kPerCore));
 }
 
 PlanRef plan_batch(const Scenario& scenario, const DataSpec& data, const RunTerms& terms, double cached_share) {
@@ -109,7 +97,7 @@ PlanRef plan_batch(const Scenario& scenario, const DataSpec& data, const RunTerm
   const Node& node = scenario.platform.node;
   const Count nodes = layout.training_nodes() * layout.instances;
   const auto samples = static_cast<double>(layout.local_batch * layout.ranks_per_node());
-  DataFlow flow(scenario, terms, kRandomReads, {"load a batch", "input"});
+  DataFlow flow(scenario, terms, run_term::kRandomReads, {"load a batch", "input"});
   const auto read = [&](Tier tier, double share) {
     flow.tier(tier, Access::kRead, share * samples * data.stored_sample(), share * samples / data.samples_per_file,
               nodes);

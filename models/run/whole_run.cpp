@@ -10,16 +10,9 @@
 namespace epochcast::models {
 namespace {
 
-constexpr Term kEvalPass{"eval_pass", 0.2, 0.4, 0.45, 0.35, 0.15};
-constexpr Term kEvalSetUp{"eval_set_up", 0.5, 0.5, 1.0, 0.5, 0.3};
-constexpr Term kBetweenEpochs{"between_epochs", 0.7, 0.5, 1.5, 0.7, 0.4};
-/// The odds of loading time being spent on the training thread, where no prefetch hides it.
-constexpr Term kUnhiddenInput{"unhidden_input", 0.7, 0, 1.3, 0.5};
-constexpr Term kWarmUp{"warm_up", 0.5, 0.5, 1.1, 0.5, 0.6};
-
 PlanRef plan_eval_pass(const StepContext& context, const RunTerms& terms, const Duration& decoding) {
   const DeviceWork& device = context.device;
-  const Traced cost = context.scenario.usual.number_or("eval_cost", 1) * terms.factor(kEvalPass);
+  const Traced cost = context.scenario.usual.number_or("eval_cost", 1) * terms.value(run_term::kEvalPass);
   Plan plan;
   const ActivityId forward =
       plan.delay({"evaluate", "evaluation", device.limit}, (device.forward + device.host / 2) * cost + decoding);
@@ -34,7 +27,7 @@ struct Pieces {
 
 /// Some work, and the loading of its batch.
 Duration fed_with(const Duration& work, const Timeline& batch, const RunTerms& terms) {
-  const Traced odds = 0.1 * terms.overhead(kUnhiddenInput);
+  const Traced odds = terms.overhead(run_term::kUnhiddenInput);
   const Duration unhidden = batch.makespan * (odds / (1 + odds));
   return unhidden + pipelined({work, batch.makespan - unhidden}, terms.ideal());
 }
@@ -57,8 +50,7 @@ void add_evaluation(RunTimes& run, const Scenario& scenario, const RunTerms& ter
   // The replica with the most samples sets the time, and its last batch may be short.
   const double passes = std::ceil(static_cast<double>(scenario.eval_samples) / static_cast<double>(replicas)) /
                         static_cast<double>(layout.local_batch);
-  run.eval =
-      passes * fed_with(pieces.eval_pass.makespan, pieces.batch, terms) + Seconds(0.03) * terms.overhead(kEvalSetUp);
+  run.eval = passes * fed_with(pieces.eval_pass.makespan, pieces.batch, terms) + terms.overhead(run_term::kEvalSetUp);
   run.eval_limit = (pieces.batch.makespan > pieces.eval_pass.makespan ? pieces.batch : pieces.eval_pass).bottleneck();
 }
 
@@ -133,11 +125,11 @@ PendingRun plan_run(const Scenario& scenario, const Calibration& calibration, co
     if (run.step.time.value() <= 0) scenario.input.fail("workload", "its step takes no time at all");
     run.train_epoch = run.step.time * (scenario.samples_per_epoch / run.step.samples);
     add_evaluation(run, scenario, terms, pieces);
-    run.between_epochs = Seconds(0.05) * terms.overhead(kBetweenEpochs);
+    run.between_epochs = terms.overhead(run_term::kBetweenEpochs);
     run.staging = pieces.staging.makespan;
     run.staging_limit = pieces.staging.bottleneck();
     if (const auto given = scenario.input.find("given")) apply_given(run, *given);
-    run.warm_up = Seconds(12) * terms.overhead(kWarmUp) + cold_start(run, scenario, pieces, terms.ideal());
+    run.warm_up = terms.overhead(run_term::kWarmUp) + cold_start(run, scenario, pieces, terms.ideal());
 
     const double batch = run.step.samples.value() * static_cast<double>(scenario.layout.grad_accumulation);
     const Convergence needed = convergence(scenario, batch, terms.calibration(), notes);

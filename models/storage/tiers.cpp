@@ -7,6 +7,8 @@
 #include <string>
 #include <utility>
 
+#include "models/parameters/storage.hpp"
+
 namespace epochcast::models {
 namespace {
 
@@ -19,31 +21,30 @@ StorageTier tier_data_sheet(const StorageSpec& storage, Tier tier) {
 
 TierLimits effective_limits(const Platform& platform, Tier tier, Access access, const Calibration& calibration,
                             Unmeasured unmeasured) {
-  // A fit sees only the limit that binds. The priors are therefore low: a limit that is too low binds and is raised,
-  // whereas one that is too high would stay hidden.
-  constexpr double kDeliveredShare = 0.5;
-  constexpr double kDataSheetSd = 0.7;
-  constexpr double kTypicalSd = 2.5;
   const double none = kUnlimited.value();
   const std::string site =
       fmt::format("storage.{}.{}", platform.calibrated_as, kTierNames.at(static_cast<std::size_t>(tier)));
   const std::string direction = fmt::format("{}.{}", site, kAccessNames.at(static_cast<std::size_t>(access)));
-  const auto limit = [&](const std::string& name, double stated, double typical) -> Traced {
-    const bool on_sheet = std::isfinite(stated);
-    const std::string parameter = on_sheet ? name : name + "_unstated";
-    const double prior = on_sheet ? kDeliveredShare * stated : typical;
-    if (std::isinf(prior) || (unmeasured == Unmeasured::kAsStated && !calibration.knows(parameter))) return stated;
-    return prior * calibration.factor(parameter, on_sheet ? kDataSheetSd : kTypicalSd);
+  // The term multiplies `base`, and `stated` holds where nothing has measured it.
+  const auto fitted = [&](const std::string& stem, const TermDefinition& term, double base, double stated) {
+    const std::string parameter = fmt::format("{}.{}", stem, term.name);
+    if (unmeasured == Unmeasured::kAsStated && !calibration.knows(parameter)) return Traced(stated);
+    return base * term.amount(calibration.effect(parameter, term.spreads.machine));
+  };
+  const auto limit = [&](const std::string& stem, double stated, const Term<>& share, const TermDefinition& typical) {
+    return std::isfinite(stated) ? fitted(stem, share, stated, stated) : fitted(stem, typical, 1, none);
   };
   // A drive that one node owns is its own client limit.
   const StorageTier sheet = tier_data_sheet(platform.storage, tier);
   const bool local = tier == Tier::kLocal;
   const Bandwidth whole = access == Access::kRead ? sheet.read_bandwidth : sheet.write_bandwidth;
-  return {.aggregate = Rate(limit(direction + ".aggregate", whole.value(), 3e9)),
-          .client = Rate(limit(direction + ".client", sheet.client_bandwidth.value(), local ? none : 2.5e9)),
-          .process = Rate(limit(direction + ".process", none, 1e9)),
-          .requests = EventRate(limit(direction + ".requests", none, 5e4)),
-          .metadata = EventRate(limit(site + ".metadata", sheet.metadata_rate.value(), 1e4)),
+  const double client = sheet.client_bandwidth.value();
+  using namespace storage_term;
+  return {.aggregate = Rate(limit(direction, whole.value(), kAggregate, kUnstatedAggregate)),
+          .client = Rate(local && std::isinf(client) ? none : limit(direction, client, kClient, kUnstatedClient)),
+          .process = Rate(fitted(direction, kProcess, 1, none)),
+          .requests = EventRate(fitted(direction, kRequests, 1, none)),
+          .metadata = EventRate(limit(site, sheet.metadata_rate.value(), kMetadata, kUnstatedMetadata)),
           .nodes_per_drive = local ? sheet.shared_by : 0};
 }
 

@@ -10,9 +10,6 @@
 namespace epochcast::models {
 namespace {
 
-/// An exchange inside training takes longer than in a benchmark, as an all-reduce does.
-constexpr Term kExchangeSlowdown{"exchange_slowdown", 0.7, 0.3, 0.7, 0.4, 0.6};
-
 StepTime with_communication(StepTime step, const Timeline& timeline, double passes) {
   step.time = timeline.makespan / passes;
   TimePart exposed{"communication", step.time.plain(), "none"};
@@ -32,7 +29,7 @@ StepTime with_communication(StepTime step, const Timeline& timeline, double pass
 
 Exchanges::Exchanges(const StepContext& context)
     : context_(context),
-      slowdown_(1 + 0.5 * RunTerms(context.scenario, context.calibration).overhead(kExchangeSlowdown)) {}
+      slowdown_(1 + RunTerms(context.scenario, context.calibration).overhead(run_term::kExchangeSlowdown)) {}
 
 void Exchanges::add(const LayerWork& layer, bool with_batchnorm) {
   if (layer.halo.value() > 0) ++halos_[layer.halo.value()];

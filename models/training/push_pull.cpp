@@ -8,11 +8,6 @@
 namespace epochcast::models {
 namespace {
 
-/// The copies between device and host, and the hand-overs between threads.
-constexpr Term kNodeStageSlowdown{"push_pull_in_node", 0, 0, 1.0, 0.2, 0.1};
-/// The hosts' time for each byte that they send or receive, besides the link's: the transport, and the servers' sums.
-constexpr Term kHostTransport{"push_pull_transport", 0, 0.4, 0.5, 0.3, 1.5};
-
 constexpr Count kMostServerRoutes = 20'000'000;
 constexpr Count kMostExhaustiveServerRoutes = 100'000;
 constexpr double kMostPartitions = 1024;
@@ -47,14 +42,14 @@ PushPull::PushPull(const StepContext& context)
     context.scenario.input.fail("devices", "push-pull needs the same number of training devices on every node");
   }
   const RunTerms terms(context.scenario, context.calibration);
-  node_slowdown_ = 1 + terms.overhead(kNodeStageSlowdown);
+  node_slowdown_ = 1 + terms.overhead(run_term::kPushPullInNode);
 
   // So many partitions fill the pipeline as well as more would.
   partition_ = std::max(context.scenario.sync.partition, context.device.gradient() / kMostPartitions);
   if (servers_ == 0) return;
   const Count nodes = context.scenario.layout.training_nodes();
   network_ = job_servers(context, nodes, false);
-  const Duration hosts = Bytes(std::max(nodes, servers_)) / Bandwidth(2e9) * terms.overhead(kHostTransport);
+  const Duration hosts = Bytes(std::max(nodes, servers_)) * terms.overhead(run_term::kPushPullTransport);
   shard_rate_ = Bytes(1) / (network_.busiest_time + hosts);
 }
 

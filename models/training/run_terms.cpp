@@ -1,31 +1,27 @@
 #include "models/training/run_terms.hpp"
 
-#include <fmt/format.h>
-
 namespace epochcast::models {
 
-Traced RunTerms::factor(const Term& term) const {
-  if (ideal()) return 1;
+Traced RunTerms::sum_of_effects(const TermDefinition& term) const {
   const Device& device = scenario_.platform.node.device;
-  Traced sum;
-  fmt::memory_buffer name;
-  const auto add = [&](double sd, std::string_view level, std::string_view member) {
-    if (sd == 0) return;
-    name.clear();
-    for (const std::string_view part : std::initializer_list<std::string_view>{"runs.", level, member, ".", term.name})
-      name.append(part);
-    sum += calibration_.effect({name.data(), name.size()}, sd);
-  };
-  add(term.all, "all", "");
-  add(term.workload, "workload.", scenario_.calibrated_as);
-  add(term.family, "family.", scenario_.stack.family);
-  add(term.stack, "stack.", scenario_.stack.name);
-  add(term.platform, "platform.", scenario_.platform.calibrated_as);
-  add(term.architecture, "architecture.", device.architecture);
-  add(term.device, "device.", device.calibrated_as);
+  const std::string& workload = scenario_.calibrated_as;
+  const Spreads& spreads = term.spreads;
+  EffectSum sum(calibration_, "runs");
+  sum.add(spreads.all, {"all", term.name});
+  sum.add(spreads.workload, {"workload", workload, term.name});
+  sum.add(spreads.family, {"family", scenario_.stack.family, term.name});
+  sum.add(spreads.release, {"stack", scenario_.stack.name, term.name});
+  sum.add(spreads.machine, {"platform", scenario_.platform.calibrated_as, term.name});
+  sum.add(spreads.architecture, {"architecture", device.architecture, term.name});
+  sum.add(spreads.device, {"device", device.calibrated_as, term.name});
   // A device that is only like another may differ from it as much as two architectures do.
-  if (device.borrowed) add(term.architecture, "borrower.", device.name);
-  return exp(sum);
+  if (device.borrowed) sum.add(spreads.architecture, {"borrower", device.name, term.name});
+  sum.add(spreads.use, {"use", scenario_.stack.name, workload, device.kind, term.name});
+  sum.add(spreads.pairing, {"pair", workload, device.architecture, term.name});
+  sum.add(spreads.pairing,
+          {"pair", workload, kPrecisionNames[static_cast<std::size_t>(scenario_.precision)], term.name});
+  if (scenario_.workload->name != workload) sum.add(spreads.variant, {"variant", scenario_.workload->name, term.name});
+  return std::move(sum).total();
 }
 
 }  // namespace epochcast::models

@@ -8,9 +8,6 @@
 namespace epochcast::models {
 namespace {
 
-constexpr Term kJitter{"jitter", 0.15, 0, 0.2, 0, 0.2};
-constexpr Term kImbalance{"imbalance", 0, 0.2, 0.3};
-
 constexpr Count kSampledPasses = 200'000;
 constexpr Count kFewestSampledSteps = 12;
 
@@ -47,7 +44,7 @@ Jitter scenario_jitter(const StepContext& context, const Duration& pass, const T
   const Scenario& scenario = context.scenario;
   const double sample_cv = scenario.usual.number_or("sample_cost_cv", 0, Sign::kNotNegative);
   const Traced batch = sample_cv > 0 ? sample_cv / std::sqrt(scenario.layout.local_batch) *
-                                           RunTerms(scenario, context.calibration).overhead(kImbalance)
+                                           RunTerms(scenario, context.calibration).overhead(run_term::kImbalance)
                                      : 0;
   const auto pass_on = [&](const Device& other) {
     Scenario there = scenario;
@@ -59,7 +56,7 @@ Jitter scenario_jitter(const StepContext& context, const Duration& pass, const T
 }
 
 Traced straggler_factor(const StepContext& context, Json& fields) {
-  const Traced machine_cv = 0.015 * RunTerms(context.scenario, context.calibration).overhead(kJitter);
+  const Traced machine_cv = RunTerms(context.scenario, context.calibration).overhead(run_term::kJitter);
   const Jitter jitter = scenario_jitter(context, context.device.pass(), machine_cv);
   Traced expected = slowest_factor(jitter);
   const Count ranks = context.scenario.layout.ranks();

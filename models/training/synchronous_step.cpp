@@ -12,19 +12,6 @@
 namespace epochcast::models {
 namespace {
 
-/// A collective inside training takes longer than in a benchmark: it is launched by the framework, copies its
-/// buffers, and competes with the kernels.
-constexpr Term kReduceSlowdown{"reduce_slowdown", 0.5, 0.3, 0.7, 0.3, 0.8};
-/// The odds of an overlapped all-reduce's time being taken from the backward pass.
-constexpr Term kInterference{"interference", 0.7, 0.3, 0.7, 0.3};
-constexpr Term kNoise{"noise", 0.5, 0, 0.5, 0, 0.5};
-/// Horovod's: handing a gradient to the background thread, and the coordinator's work for each rank.
-constexpr Term kGradientHook{"gradient_hook", 0, 0, 2, 0.3};
-constexpr Term kNegotiation{"negotiation", 0, 0, 0.7, 0.3, 0.7};
-/// Its time for each byte between nodes, over the library's. Horovod also runs over TCP, which a data sheet does not
-/// describe.
-constexpr Term kTransport{"transport", 0, 0, 0, 0, 0.7};
-
 /// Interpolates between SimGrid's times for a few sizes. It decides which gradients share a buffer, and what
 /// share of a call is latency.
 class ReduceTimes {
@@ -58,16 +45,16 @@ class StepBuilder {
         layers_(context.device.work.layers),
         terms_(context.scenario, context.calibration),
         chain_(context),
-        slowdown_(0.5 * terms_.overhead(kReduceSlowdown)) {
-    const Traced odds = 0.6 * terms_.overhead(kInterference);
+        slowdown_(terms_.overhead(run_term::kReduceSlowdown)) {
+    const Traced odds = terms_.overhead(run_term::kInterference);
     interference_ = odds / (1 + odds);
     if (sync_.method == SyncMethod::kPushPull) push_pull_.emplace(context);
     if (sync_.method != SyncMethod::kHorovod) return;
-    if (layout_.training_nodes() > 1) transport_ = terms_.factor(kTransport);
-    hook_ = Seconds(20e-6) * terms_.overhead(kGradientHook);
+    if (layout_.training_nodes() > 1) transport_ = terms_.value(run_term::kTransport);
+    hook_ = terms_.overhead(run_term::kGradientHook);
     // With its cache, ranks agree by all-reducing a few bits. Without it, each reports to rank 0, which answers all.
     const auto ranks = static_cast<double>(layout_.ranks());
-    negotiation_ = Seconds(10e-6) * (sync_.cache ? 2 * std::log2(ranks) : ranks) * terms_.overhead(kNegotiation);
+    negotiation_ = (sync_.cache ? 2 * std::log2(ranks) : ranks) * terms_.overhead(run_term::kNegotiation);
   }
 
   PendingStep build() && {
@@ -126,7 +113,7 @@ class StepBuilder {
     if (!reduces) return;
     // Interruptions of exponential length, whatever the pass's own: the longest of n has the mean H(n) times theirs.
     if (!context_.scenario.input.has("jitter")) {
-      chain_.wait_for_slowest(Seconds(60e-6) * terms_.overhead(kNoise) * std::log(layout_.ranks()));
+      chain_.wait_for_slowest(terms_.overhead(run_term::kNoise) * std::log(layout_.ranks()));
     }
     queue_.insert(queue_.end(), chain_.last.begin(), chain_.last.end());
     for (; bucket != buckets.end(); ++bucket) send(*bucket, false);

@@ -1,0 +1,55 @@
+#include "models/parameters/table.hpp"
+
+#include "models/parameters/collectives.hpp"
+#include "models/parameters/convergence.hpp"
+#include "models/parameters/layers.hpp"
+#include "models/parameters/networks.hpp"
+#include "models/parameters/runs.hpp"
+#include "models/parameters/storage.hpp"
+#include "models/parameters/updates.hpp"
+
+namespace epochcast::models {
+
+std::span<const TableSection> parameter_table() {
+  static constexpr auto kSections = std::to_array<TableSection>({
+      {"layers", "conv", conv_term::kAll},
+      {"layers", "gemm", gemm_term::kAll},
+      {"layers", "stream", stream_term::kAll},
+      {"layers", "borrower", borrower_term::kAll},
+      {"networks", "framework", framework_term::kAll},
+      {"networks", "unmeasured", unmeasured_term::kAll},
+      {"collectives", "library", collective_term::kAll},
+      {"storage", "tier", storage_term::kAll},
+      {"runs", "run", run_term::kAll},
+      {"runs", "convergence", convergence_term::kAll},
+      {"updates", "stack", update_term::kAll},
+  });
+  return kSections;
+}
+
+std::vector<std::pair<std::string_view, double>> named_spreads(const Spreads& spreads) {
+  std::vector<std::pair<std::string_view, double>> named{
+      {"all", spreads.all},
+      {"units", spreads.units},
+      {"pass", spreads.pass},
+      {"topology", spreads.topology},
+      {"workload", spreads.workload},
+      {"family", spreads.family},
+      {"release", spreads.release},
+      {"machine", spreads.machine},
+      {"architecture", spreads.architecture},
+      {"architecture_pass", spreads.architecture_pass},
+      {"device", spreads.device},
+      {"untuned", spreads.untuned},
+      {"layout", spreads.layout},
+      {"use", spreads.use},
+      {"pairing", spreads.pairing},
+      {"variant", spreads.variant},
+      {"point", spreads.point},
+      {"rules", spreads.rules},
+  };
+  std::erase_if(named, [](const auto& each) { return each.second == 0; });
+  return named;
+}
+
+}  // namespace epochcast::models
