@@ -63,7 +63,7 @@ void parse_axes(const Input& input, Count nodes, NetworkSpec& spec) {
 }  // namespace
 
 FabricSpec parse_fabric(const Input& fabric) {
-  fabric.allow({"kind", "bandwidth", "latency", "in_network_reduction"});
+  fabric.allow({"kind", "bandwidth", "latency", "in_network_reduction", "nodes"});
   FabricSpec spec;
   if (const auto kind = fabric.find("kind")) {
     constexpr std::array<std::string_view, 3> kKinds{"switch", "direct", "pcie"};
@@ -72,6 +72,7 @@ FabricSpec parse_fabric(const Input& fabric) {
   spec.bandwidth = fabric.quantity_or("bandwidth", kUnlimited);
   spec.latency = fabric.quantity_or("latency", Seconds(), Sign::kNotNegative);
   spec.in_network_reduction = fabric.flag_or("in_network_reduction", false);
+  spec.nodes = fabric.count_or("nodes", 1, 1, kMostNodes);
   return spec;
 }
 

@@ -67,8 +67,21 @@ Platform parse_platform(const Input& input) {
   platform.calibrated_as = fitted ? fitted->text() : platform.name;
   platform.nodes = input.at("nodes").count(1, kMostNodes);
   platform.node = parse_node(input.at("node"));
-  platform.network = parse_network(input.at("network"), platform.nodes);
-  if (const auto storage = input.find("storage")) platform.storage = parse_storage(*storage);
+  const Count domain = platform.node.fabric.nodes;
+  if (domain > platform.nodes) {
+    input.at("node").at("fabric").fail(
+        "nodes",
+        fmt::format("a fabric domain of {} nodes is larger than the machine, which has {}", domain, platform.nodes));
+  }
+  if (const auto network = input.find("network")) {
+    platform.network = parse_network(*network, platform.nodes);
+  } else if (platform.nodes > domain) {
+    input.fail(
+        "network",
+        fmt::format("is missing; the machine's {} nodes need one, since its fabric joins only {} (node.fabric.nodes)",
+                    platform.nodes, domain));
+  }
+  platform.storage = parse_storage(input, platform.network.exists());
   if (const auto accelerator = input.at("node").find("accelerator")) add_accelerators(*accelerator, platform);
   return platform;
 }

@@ -16,7 +16,8 @@ struct StorageTier {
   Bandwidth client_bandwidth = kUnlimited;                           ///< Into one node.
   Frequency metadata_rate{std::numeric_limits<double>::infinity()};  ///< File opens a second, over the whole tier.
   Count shared_by = 1;                                               ///< Nodes on one local drive.
-  bool via_network = false;  ///< Its traffic crosses the NICs and uplinks of the job.
+  bool via_network = false;   ///< Its traffic crosses the NICs and uplinks of the job.
+  bool via_defaulted = true;  ///< The platform does not state `via`.
 };
 
 struct StorageSpec {
@@ -25,6 +26,11 @@ struct StorageSpec {
   std::optional<StorageTier> local;         ///< SSD in or beside a node.
 };
 
-StorageSpec parse_storage(const Input& storage);
+/// The `storage` of a platform, which may be left out.
+///
+/// A shared tier that states no `via` is reached over the network, unless its `client_bandwidth` exceeds that of a
+/// node's NICs. Those are the NICs as they were where `client_bandwidth` was stated: a what-if that slows the links
+/// does not thereby give the storage a network of its own.
+StorageSpec parse_storage(const Input& platform, bool has_network);
 
 }  // namespace epochcast::platforms

@@ -5,6 +5,7 @@
 #include "bindings/verbs/arguments.hpp"
 #include "bindings/verbs/text_table.hpp"
 #include "core/input/load.hpp"
+#include "studies/formats/workload_format.hpp"
 #include "studies/layers/list_layers.hpp"
 
 namespace epochcast::bindings {

@@ -299,6 +299,34 @@ const Input::Layer& Input::layer() const {
   return *best;
 }
 
+std::size_t Input::layer_count() const { return document_->layers.size(); }
+
+std::size_t Input::stating_layer() const {
+  const std::size_t depth = path_.empty() ? 0 : split(path_, '.').size();
+  for (std::size_t i = layer_count(); i-- > 0;) {
+    const auto [reached, value] = follow(*document_->layers[i].value, path_);
+    if (reached == depth && *value == json()) return i;
+  }
+  return layer_count() - 1;
+}
+
+std::optional<Input> Input::as_of(std::string_view path, std::size_t layer) const {
+  const std::string whole = dotted(path_, path);
+  const std::size_t depth = split(whole, '.').size();
+  // Whether a source sets the field or removes it, and to what.
+  const auto stated_in = [&](const Json& source) -> const Json* {
+    const auto [reached, value] = follow(source, whole);
+    return reached == depth || value->is_null() ? value : nullptr;
+  };
+  const std::vector<Layer>& layers = document_->layers;
+  const bool changed = std::any_of(layers.begin() + static_cast<std::ptrdiff_t>(layer) + 1, layers.end(),
+                                   [&](const Layer& later) { return stated_in(*later.value) != nullptr; });
+  const Json* value = changed ? nullptr : stated_in(*document_->value);
+  for (std::size_t i = layer + 1; changed && value == nullptr && i-- > 0;) value = stated_in(*layers[i].value);
+  if (value == nullptr || value->is_null()) return std::nullopt;
+  return child(*value, path);
+}
+
 std::string Input::where() const {
   const Layer& source = layer();
   const std::string field = dotted(source.prefix, path_);

@@ -10,14 +10,12 @@
 #include <utility>
 #include <vector>
 
+#include "core/count.hpp"
 #include "core/errors.hpp"
 #include "core/json.hpp"
 #include "core/quantity.hpp"
 
 namespace epochcast::core {
-
-using Count = std::int64_t;
-inline constexpr Count kLargestCount = 1'000'000'000'000'000;
 
 /// Whether a number may be zero. None may be negative, unless it is `kAny`.
 enum class Sign { kPositive, kNotNegative, kAny };
@@ -82,6 +80,13 @@ class Input {
     const std::optional<Input> member = find(key);
     return member ? member->quantity<Q>(sign) : fallback;
   }
+
+  /// The sources that were merged into this value's document. Each file, `extends` and override is one.
+  [[nodiscard]] std::size_t layer_count() const;
+  /// The last of them that states this value, counted from 0.
+  [[nodiscard]] std::size_t stating_layer() const;
+  /// The field at a dotted path from here, as it stood before any layer after `layer` changed it.
+  [[nodiscard]] std::optional<Input> as_of(std::string_view path, std::size_t layer) const;
 
   /// "a.json: network.latency"
   [[nodiscard]] std::string where() const;

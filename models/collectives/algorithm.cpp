@@ -116,12 +116,6 @@ constexpr auto kOtherNames = std::to_array<std::pair<std::string_view, std::stri
     {"collnet", "sharp"},
 });
 
-std::string letters_of(std::string_view name) {
-  std::string letters = lower_case(name);
-  std::erase_if(letters, [](char c) { return c == '-' || c == '_' || c == ' '; });
-  return letters;
-}
-
 }  // namespace
 
 std::span<const Algorithm> algorithms() { return kAlgorithms; }
@@ -154,21 +148,6 @@ NamedAlgorithm find_algorithm(CollectiveOp op, std::string_view name, std::strin
   }
   throw NotModelled(
       fmt::format("{}: {} is not modelled for {}; {}", where, quoted(name), name_of(op), suggest(name, known)));
-}
-
-CollectiveOp parse_op(const Input& name) {
-  constexpr auto kWithoutModel = std::to_array<std::string_view>(
-      {"allgatherv", "alltoallv", "barrier", "exchange", "gather", "gatherv", "pingping", "scatter", "scatterv",
-       "sendrecv", "hypercube", "reducescatterblock", "reducelocal", "bw", "bibw"});
-  const std::string letters = letters_of(name.text());
-  if (letters == "broadcast") return kBcast;
-  for (std::size_t op = 0; op < kCollectiveOpNames.size(); ++op) {
-    if (letters == letters_of(kCollectiveOpNames[op])) return static_cast<CollectiveOp>(op);
-  }
-  if (std::count(kWithoutModel.begin(), kWithoutModel.end(), letters) > 0) {
-    throw NotModelled(fmt::format("{}: {} is not modelled", name.where(), quoted(name.text())));
-  }
-  return static_cast<CollectiveOp>(name.choice(kCollectiveOpNames));
 }
 
 double bus_factor(CollectiveOp op, Count ranks) {

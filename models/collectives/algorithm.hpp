@@ -34,10 +34,6 @@ struct NamedAlgorithm {
 /// Also by the other names that libraries use. Throws NotModelled, with the nearest name.
 NamedAlgorithm find_algorithm(CollectiveOp op, std::string_view name, std::string_view where = "algorithm");
 
-/// "allreduce", also spelled "all-reduce", "all_reduce" or "AllReduce". Throws NotModelled for an operation of MPI
-/// that has no model.
-CollectiveOp parse_op(const Input& name);
-
 /// nccl-tests' bus bandwidth over its algorithm bandwidth, bytes / time.
 double bus_factor(CollectiveOp op, Count ranks);
 

@@ -178,14 +178,13 @@ struct Communicator::State {
   }
 };
 
-Communicator::Communicator(const Platform& platform, const JobLayout& layout, const std::string& library,
+Communicator::Communicator(const Platform& platform, const JobLayout& layout, const Library& library,
                            const Calibration& calibration, bool exhaustive, Notes& notes, const std::string& version) {
-  const Library& found = find_library(library.empty() ? usual_library(platform) : library);
   state_ = std::make_unique<State>(State{platform,
-                                         found,
-                                         Interconnect(platform, found.host_buffers),
+                                         library,
+                                         Interconnect(platform, library.host_buffers),
                                          Placement(platform, layout),
-                                         LibraryEffects(found, platform, calibration, version),
+                                         LibraryEffects(library, platform, calibration, version),
                                          exhaustive,
                                          notes,
                                          {}});

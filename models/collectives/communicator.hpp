@@ -7,6 +7,7 @@
 #include "core/engine/plan.hpp"
 #include "core/fit/calibration.hpp"
 #include "core/notes.hpp"
+#include "models/collectives/library.hpp"
 #include "models/collectives/schedule.hpp"
 #include "platforms/placement.hpp"
 
@@ -29,9 +30,9 @@ struct CollectivePlan {
 /// A library on a job's ranks. It turns collective calls into plans. One thread uses it at a time.
 class Communicator {
  public:
-  /// `library` is a catalog name ("nccl", "openmpi", "fujitsu-mpi", "ideal"), or empty for the platform's usual one.
-  /// The platform, the calibration and the notes must outlive it. A `version` of the library adds its own fitted terms.
-  Communicator(const Platform& platform, const JobLayout& layout, const std::string& library,
+  /// The platform, the library, the calibration and the notes must outlive it. A `version` of the library adds its own
+  /// fitted terms.
+  Communicator(const Platform& platform, const JobLayout& layout, const Library& library,
                const Calibration& calibration, bool exhaustive, Notes& notes, const std::string& version = "");
   Communicator(Communicator&&) noexcept;
   ~Communicator();

@@ -1,81 +1,12 @@
 #include "models/collectives/library.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <map>
-
-#include "core/input/catalog.hpp"
-#include "core/input/load.hpp"
-#include "core/input/text.hpp"
 
 namespace epochcast::models {
 namespace {
 
-std::vector<Input> listed(const Input& input, std::string_view key) {
-  return input.has(key) ? input.at(key).items() : std::vector<Input>();
-}
-
-std::vector<std::string> algorithm_names(const Input& input) {
-  std::vector<std::string> names;
-  for (const Input& name : listed(input, "algorithms")) names.push_back(name.text());
-  return names;
-}
-
 bool names_it(const std::vector<std::string>& names, std::string_view algorithm) {
   return std::find(names.begin(), names.end(), algorithm) != names.end();
-}
-
-Protocol parse_protocol(const Input& input) {
-  input.allow({"name", "algorithms", "up_to", "offloaded", "launch", "local_step", "network_step", "gap", "payload",
-               "network_loss", "fabric_loss"});
-  return {.name = input.at("name").text(),
-          .algorithms = algorithm_names(input),
-          .up_to = input.quantity_or("up_to", kAnySize),
-          .offloaded = input.flag_or("offloaded", false),
-          .launch = input.quantity_or("launch", Seconds()),
-          .local_step = input.quantity_or("local_step", Seconds()),
-          .network_step = input.quantity_or("network_step", Seconds()),
-          .gap = input.quantity_or("gap", Seconds()),
-          .payload = input.number_or("payload", 1),
-          .network_loss = input.number_or("network_loss", 0),
-          .fabric_loss = input.number_or("fabric_loss", 0)};
-}
-
-DefaultRule parse_default(const Input& input) {
-  input.allow({"op", "algorithms", "most_ranks", "up_to", "up_to_per_rank", "caveat"});
-  DefaultRule rule{.op = parse_op(input.at("op")),
-                   .most_ranks = input.count_or("most_ranks", kLargestCount),
-                   .up_to = input.quantity_or("up_to", kAnySize),
-                   .up_to_per_rank = input.quantity_or("up_to_per_rank", kAnySize),
-                   .caveat = input.text_or("caveat", "")};
-  for (const std::string& name : algorithm_names(input)) rule.algorithms.push_back(find_algorithm(rule.op, name));
-  return rule;
-}
-
-Library parse_library(const Input& input) {
-  input.allow({"schema", "extends", "name", "description", "sources", "ideal", "channels", "near_first", "chains",
-               "host_buffers", "reduce_rate", "copy_rate", "scratch_rate", "staging", "element", "protocols",
-               "defaults", "segments"});
-  Library library{.name = input.at("name").text(),
-                  .ideal = input.flag_or("ideal", false),
-                  .channels = input.flag_or("channels", false),
-                  .near_first = input.flag_or("near_first", false),
-                  .chains = input.count_or("chains", 1),
-                  .host_buffers = input.flag_or("host_buffers", false),
-                  .reduce_rate = input.quantity_or("reduce_rate", kUnlimited),
-                  .copy_rate = input.quantity_or("copy_rate", kUnlimited),
-                  .scratch_rate = input.quantity_or("scratch_rate", kUnlimited),
-                  .staging = input.quantity_or("staging", Seconds()),
-                  .element = input.quantity_or("element", Bytes())};
-  for (const Input& protocol : input.at("protocols").items()) library.protocols.push_back(parse_protocol(protocol));
-  for (const Input& rule : input.at("defaults").items()) library.defaults.push_back(parse_default(rule));
-  for (const Input& rule : listed(input, "segments")) {
-    rule.allow({"algorithms", "up_to", "size"});
-    library.segments.push_back(
-        {algorithm_names(rule), rule.quantity_or("up_to", kAnySize), rule.quantity_or("size", kAnySize)});
-  }
-  return library;
 }
 
 }  // namespace
@@ -96,18 +27,6 @@ Bytes Library::segment(std::string_view algorithm, Bytes buffer) const {
     if (buffer <= rule.up_to && names_it(rule.algorithms, algorithm)) return rule.size;
   }
   return {};
-}
-
-const Library& find_library(std::string_view name) {
-  static const auto libraries = [] {
-    std::map<std::string_view, Library> all;
-    for (const std::string_view entry : catalog_names("library"))
-      all.emplace(entry, parse_library(catalog_entry("library", entry)));
-    return all;
-  }();
-  const auto found = libraries.find(name);
-  if (found != libraries.end()) return found->second;
-  throw InputError(fmt::format("library: {} is unknown; {}", quoted(name), suggest(name, catalog_names("library"))));
 }
 
 std::string usual_library(const Platform& platform) {

@@ -61,9 +61,6 @@ struct Library {
   [[nodiscard]] Bytes segment(std::string_view algorithm, Bytes buffer) const;
 };
 
-/// A catalog library. Throws InputError with the nearest name.
-const Library& find_library(std::string_view name);
-
 /// The platform's own, or else nccl on GPUs and openmpi on the rest.
 std::string usual_library(const Platform& platform);
 

@@ -1,10 +1,11 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <vector>
 
 #include "core/distributions/order_statistics.hpp"
-#include "core/input/input.hpp"
+#include "core/input/source.hpp"
 #include "models/namespace.hpp"
 #include "platforms/device.hpp"
 
@@ -26,21 +27,34 @@ struct Jitter {
   [[nodiscard]] std::vector<ScaledDraws> draws() const;
 };
 
-/// What a scenario's `jitter` and `slow_ranks` apply to.
+inline constexpr double kWidestJitterCv = 10;
+
+/// An entry of `slow_ranks`.
+struct SlowRanks {
+  Count ranks = 0;
+  double factor = 1;             ///< On the time of their pass.
+  std::optional<Device> device;  ///< Where they have another than the job's.
+};
+
+/// A scenario's `jitter` and `slow_ranks`.
+struct JitterSpec {
+  Source source;                             ///< Of `jitter`.
+  std::optional<Distribution> distribution;  ///< Empty without `jitter`: the stack's fitted spread then applies.
+  std::optional<Seconds> shift;              ///< The part of a pass that never varies, where it is stated as a time.
+  std::vector<SlowRanks> slow_ranks;         ///< No more ranks in all than the job has.
+};
+
+/// What a JitterSpec applies to.
 struct JitterContext {
   Count ranks = 1;
-  Count ranks_per_node = 1;
   Duration pass;     ///< The modelled forward and backward pass.
   Traced fitted_cv;  ///< The stack's lognormal, for a scenario without `jitter`. Zero for the ideal stack.
   /// The same pass on another device, for an entry of `slow_ranks` that names one.
   std::function<Duration(const Device&)> pass_on;
 };
 
-/// Reads the members `jitter` and `slow_ranks` of a scenario. Both may be left out.
-///
-///     "jitter": {"distribution": "lognormal", "cv": 0.3, "shift": "90 ms"}
-///     "slow_ranks": [{"count": 1, "factor": 1.5}, {"nodes": 2, "device": "p100-sxm2"}]
-Jitter parse_jitter(const Input& scenario, const JitterContext& context);
+/// Refuses a `shift` that is longer than the pass.
+Jitter job_jitter(const JitterSpec& spec, const JitterContext& context);
 
 /// The mean time of the slowest rank's pass over the modelled time: what a synchronous step pays.
 Traced slowest_factor(const Jitter& jitter);

@@ -7,7 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "core/input/input.hpp"
+#include "core/count.hpp"
+#include "core/quantity.hpp"
 #include "models/namespace.hpp"
 
 namespace epochcast::models {
@@ -17,16 +18,12 @@ using TensorShape = std::vector<Count>;
 double element_count(std::span<const Count> shape);
 /// "64x56x56"
 std::string shape_text(const TensorShape& shape);
-TensorShape parse_tensor_shape(const Input& list);
 
 /// Operators of a family are costed alike.
 enum class OpFamily { kConv, kDense, kMatmul, kAttention, kPool, kNorm, kPointwise, kView, kCoarse, kTimed };
 
 /// What the backward pass needs from the forward pass.
 enum class Keeps { kNothing, kInput, kOutput };
-
-struct Operation;
-class LayerFields;
 
 struct Operator {
   /// How often a pass goes over the inputs and over the output, or their gradients, in memory.
@@ -36,9 +33,6 @@ struct Operator {
 
   std::string_view name;
   OpFamily family;
-  /// Reads the operator's keys, and works out the output and parameters.
-  void (*infer)(const LayerFields& fields, std::span<const TensorShape> inputs, Operation& operation);
-  std::vector<std::string_view> keys;
   Keeps keeps = Keeps::kNothing;
   Sweeps forward, backward;
 
@@ -100,8 +94,5 @@ struct Network {
 
   [[nodiscard]] const Operation& operation(const NetworkLayer& layer) const { return operations[layer.operation]; }
 };
-
-/// Reads `input`, `layers`, `blocks` and `with` of a workload, and infers every shape.
-Network parse_layers(const Input& workload);
 
 }  // namespace epochcast::models

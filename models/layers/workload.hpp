@@ -4,7 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "core/input/input.hpp"
+#include "core/count.hpp"
+#include "core/quantity.hpp"
 #include "models/namespace.hpp"
 
 namespace epochcast::models {
@@ -17,9 +18,6 @@ enum class OptimizerKind { kSgd, kSgdMomentum, kAdam, kLamb };
 /// A network and its data set.
 struct Workload {
   std::string name;
-  /// The file, resolved. The models of data and of training read their own sections of it: `data`, `convergence`,
-  /// `defaults`.
-  Input source;
   Count train_samples = 0;
   Count eval_samples = 0;
   Bytes sample_size;      ///< As stored, without compression.
@@ -29,8 +27,5 @@ struct Workload {
   std::optional<Seconds> optimizer_time;  ///< As the user measured it.
   std::shared_ptr<const Network> network;
 };
-
-/// `input` has its `extends` merged in.
-Workload parse_workload(const Input& input);
 
 }  // namespace epochcast::models

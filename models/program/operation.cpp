@@ -4,205 +4,134 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <utility>
-
-#include "models/collectives/algorithm.hpp"
-#include "models/storage/tiers.hpp"
 
 namespace epochcast::models {
 namespace {
 
-/// A phase being read.
-struct PhaseReader {
-  const Input& phase;
-  Site site;
-  const Formulas& formulas;
-  ProgramJob& job;
+/// A plan that starts with the phase's stated `time`.
+Plan start(const ProgramPhase& phase) {
+  Plan plan;
+  plan.delay({"stated time", "", "its stated time"}, phase.time.value_or(Seconds()));
+  return plan;
+}
 
-  void allow(std::vector<std::string_view> keys) const {
-    keys.insert(keys.end(), {"name", "kind", "description", "on", "after", "repeat", "time"});
-    phase.allow(keys);
-  }
-  [[nodiscard]] Bytes size() const { return formulas.quantity<Bytes>(phase.at("size")); }
-  [[nodiscard]] double efficiency() const {
-    constexpr double kLeast = 1e-9;
-    const std::optional<Input> stated = phase.find("efficiency");
-    const double share = stated ? formulas.number(*stated) : 1;
-    if (share < kLeast || share > 1)
-      stated->fail(fmt::format("comes to {:g}, but must be from {:g} to 1", share, kLeast));
-    return share;
-  }
-  /// A plan that starts with the phase's stated `time`.
-  [[nodiscard]] Plan start() const {
-    Plan plan;
-    plan.delay({"stated time", "", "its stated time"}, formulas.quantity_or_zero<Seconds>(phase, "time"));
-    return plan;
-  }
-  [[nodiscard]] PlanRef after_stated_time(PlanRef inner) const {
-    if (!phase.has("time")) return inner;
-    Plan plan = start();
-    plan.call({phase.at("kind").text()}, std::move(inner), 1, {0});
-    return share(std::move(plan));
-  }
-};
+PlanRef after_stated_time(const ProgramPhase& phase, const char* kind, PlanRef inner) {
+  if (!phase.time) return inner;
+  Plan plan = start(phase);
+  plan.call({kind}, std::move(inner), 1, {0});
+  return share(std::move(plan));
+}
 
-/// time + max(flops / peak, memory / memory bandwidth) / efficiency
-ProgramOperation plan_kernel_phase(const PhaseReader& in) {
-  in.allow({"flops", "memory", "precision", "efficiency"});
-  const Input& phase = in.phase;
-  const std::string site = name_of(in.site);
-  Plan plan = in.start();
-  if (!phase.has("flops") && !phase.has("memory")) {
-    if (!phase.has("time")) phase.fail("a kernel needs `flops`, `memory` or `time`");
-    if (phase.has("efficiency"))
-      phase.fail("efficiency", "applies to `flops` and `memory`, and the kernel has neither");
+struct OperationPlanner {
+  const ProgramScenario& job;
+  const Calibration& calibration;
+  bool exhaustive;
+  std::uint64_t seed;
+  Notes& notes;
+  std::map<std::pair<Site, const Library*>, Communicator> communicators;
+
+  ProgramOperation operator()(const ProgramPhase& phase, const KernelPhase& kernel) const {
+    const std::string site = name_of(phase.site);
+    Plan plan = start(phase);
+    if (kernel.flops || kernel.memory) {
+      const Device& device = job.machine(phase.site).node.device;
+      const Seconds computing = kernel.flops.value_or(Flops()) / device.peak(kernel.precision);
+      const Seconds moving = kernel.memory.value_or(Bytes()) / device.memory_bandwidth;
+      plan.delay({"kernel", "", site + (computing >= moving ? " compute" : " memory bandwidth")},
+                 std::max(computing, moving) / kernel.efficiency, {0});
+    }
     return {share(std::move(plan)), "compute", {site}};
   }
-  const Device& device = in.job.node(in.site).device;
-  if (in.site == Site::kHost && device.kind != "cpu") {
-    phase.fail(R"(a platform states no rates for its host; give the kernel a `time`, such as "2 GB / 10 GB/s")");
-  }
-  const Precision precision = phase.has("precision") ? parse_precision(phase.at("precision")) : Precision::kFp32;
-  const auto column = static_cast<std::size_t>(precision);
-  if (device.peaks[column].value() == 0 && precision != Precision::kFp16Storage) {
-    in.job.notes().warn(
-        fmt::format("{} states no {} peak, so its fp32 peak is taken", device.name, kPrecisionNames[column]));
-  }
-  if (!phase.has("efficiency")) {
-    in.job.notes().warn(
-        "a kernel that states no efficiency runs at the data sheet's peak, so the time is a lower bound");
-  }
-  const Seconds computing = in.formulas.quantity_or_zero<Flops>(phase, "flops") / device.peak(precision);
-  const Seconds moving = in.formulas.quantity_or_zero<Bytes>(phase, "memory") / device.memory_bandwidth;
-  plan.delay({"kernel", "", site + (computing >= moving ? " compute" : " memory bandwidth")},
-             std::max(computing, moving) / in.efficiency(), {0});
-  return {share(std::move(plan)), "compute", {site}};
-}
 
-/// The size is one device's, or one accelerator's where an accelerator is at either end.
-ProgramOperation plan_copy_phase(const PhaseReader& in) {
-  in.allow({"from", "to", "size", "efficiency"});
-  const Site from = in.job.site(in.phase.at("from"));
-  const Site to = in.job.site(in.phase.at("to"));
-  if (from == to) in.phase.fail("to", "is where the copy comes from; a `message` goes between two of a kind");
-  const Site counted = from == Site::kAccelerator || to == Site::kAccelerator ? Site::kAccelerator : Site::kDevice;
-  ProgramOperation copy{.activity = "copy"};
-  Plan plan = in.start();
-  Route route;
-  for (const Site end : {from, to}) {
-    if (end == Site::kHost) continue;
-    const Bandwidth link = in.job.node(end).host_bandwidth;
-    if (link == kUnlimited)
-      in.job.notes().warn(
-          fmt::format("the platform states no host_bandwidth for a {}, so copies are free", name_of(end)));
-    const Count sharers = (in.job.units(counted) + in.job.units(end) - 1) / in.job.units(end);
-    copy.engines.push_back(fmt::format("link {} the {}", end == from ? "from" : "to", name_of(end)));
-    route.push_back({plan.resource(copy.engines.back(), link * in.efficiency() / sharers)});
-  }
-  plan.transfer({"copy"}, in.size(), std::move(route), {}, {0});
-  copy.plan = share(std::move(plan));
-  return copy;
-}
-
-ProgramOperation plan_communication(const PhaseReader& in, const CollectiveCall& call) {
-  const Count units = in.job.units(in.site);
-  if (call.groups.size > units / call.groups.stride || units % (call.groups.size * call.groups.stride) != 0) {
-    in.phase.fail(fmt::format("the job's {} {}s do not divide into groups of {} that lie {} apart", units,
-                              name_of(in.site), call.groups.size, call.groups.stride));
-  }
-  CollectivePlan made;
-  const std::string library = in.phase.text_or("library", "");
-  try {
-    made = in.job.communicator(in.site, library).plan(call);
-  } catch (const InputError& error) {
-    in.phase.fail(error.what());
-  }
-  return {in.after_stated_time(made.plan),
-          "communication",
-          {in.site == Site::kAccelerator ? "accelerator network" : "network"},
-          made.algorithm};
-}
-
-/// Every rank sends `size` to each of its neighbours in a mesh.
-ProgramOperation plan_message_phase(const PhaseReader& in) {
-  constexpr std::size_t kMostAxes = 6;
-  in.allow({"size", "grid", "stride", "library"});
-  const Count stride = in.formulas.count_or(in.phase, "stride", 1, 1, kMostRanks);
-  CollectiveCall call{.op = CollectiveOp::kHalo, .bytes = in.size()};
-  call.groups = {std::max<Count>(1, in.job.units(in.site) / stride), stride};
-  if (const auto grid = in.phase.find("grid")) {
-    if (grid->items().empty() || grid->items().size() > kMostAxes) grid->fail("needs one to six lengths");
-    call.groups.size = 1;
-    for (const Input& length : grid->items()) {
-      call.grid.push_back(in.formulas.count(length, 1, kMostRanks / call.groups.size));
-      call.groups.size *= call.grid.back();
+  ProgramOperation operator()(const ProgramPhase& phase, const CopyPhase& copy) const {
+    const Site counted =
+        copy.from == Site::kAccelerator || copy.to == Site::kAccelerator ? Site::kAccelerator : Site::kDevice;
+    ProgramOperation made{.activity = "copy"};
+    Plan plan = start(phase);
+    Route route;
+    for (const Site end : {copy.from, copy.to}) {
+      if (end == Site::kHost) continue;
+      const Count sharers = (job.units(counted) + job.units(end) - 1) / job.units(end);
+      made.engines.push_back(fmt::format("link {} the {}", end == copy.from ? "from" : "to", name_of(end)));
+      route.push_back(
+          {plan.resource(made.engines.back(), job.machine(end).node.host_bandwidth * copy.efficiency / sharers)});
     }
+    plan.transfer({"copy"}, copy.size, std::move(route), {}, {0});
+    made.plan = share(std::move(plan));
+    return made;
   }
-  ProgramOperation message = plan_communication(in, call);
-  message.algorithm.clear();
-  return message;
-}
 
-ProgramOperation plan_collective_phase(const PhaseReader& in) {
-  in.allow({"op", "size", "algorithm", "group", "stride", "library"});
-  const Count stride = in.formulas.count_or(in.phase, "stride", 1, 1, kMostRanks);
-  const Count group =
-      in.formulas.count_or(in.phase, "group", std::max<Count>(1, in.job.units(in.site) / stride), 1, kMostRanks);
-  return plan_communication(
-      in, {parse_op(in.phase.at("op")), in.size(), in.phase.text_or("algorithm", "default"), {group, stride}});
-}
-
-/// The size is one node's.
-template <Access kAccess>
-ProgramOperation plan_file_phase(const PhaseReader& in) {
-  constexpr Count kMostStreams = 65536;
-  in.allow({"tier", "size", "files", "streams", "request"});
-  const Input& phase = in.phase;
-  const Platform& platform = in.job.platform();
-  const std::size_t index = phase.has("tier") ? phase.at("tier").choice(kTierNames) : 0;
-  const auto tier = static_cast<Tier>(index);
-  const std::optional<StorageTier> sheet = tier == Tier::kShared  ? platform.storage.shared
-                                           : tier == Tier::kLocal ? platform.storage.local
-                                                                  : platform.storage.burst_buffer;
-  if (!sheet) phase.fail("tier", fmt::format("{} has no {} storage", platform.name, kTierNames[index]));
-  const Count nodes = in.job.units(Site::kHost);
-  const StorageLoad load{
-      .nodes = nodes,
-      .streams_per_node = in.formulas.count_or(phase, "streams", in.job.units(Site::kDevice) / nodes, 1, kMostStreams),
-      .bytes_per_node = in.size(),
-      .files_per_node = phase.has("files") ? in.formulas.number(phase.at("files")) : 0,
-      .transfer = in.formulas.quantity_or_zero<Bytes>(phase, "request")};
-  const Bytes room = sheet->capacity / (tier == Tier::kLocal ? std::min(nodes, sheet->shared_by) : nodes);
-  if (load.bytes_per_node > room) {
-    phase.fail("size", fmt::format("{} for each node does not fit in the {} storage, which has {}",
-                                   to_text(load.bytes_per_node), kTierNames[index], to_text(room)));
+  Communicator& communicator(Site site, const Library& library) {
+    const bool own_network = site == Site::kAccelerator;
+    JobLayout layout{.nodes = job.units(own_network ? site : Site::kHost), .ranks = job.units(site), .seed = seed};
+    if (!own_network) {
+      layout.placement = name_of(job.placement);
+      layout.shape = job.shape;
+    }
+    return communicators
+        .try_emplace({site, &library}, job.machine(site), layout, library, calibration, exhaustive, notes)
+        .first->second;
   }
-  const TierLimits limits = effective_limits(platform, tier, kAccess, in.job.calibration());
-  if (std::isinf(std::min({limits.aggregate.value(), limits.client.value(), limits.process.value()}))) {
-    in.job.notes().warn(
-        fmt::format("the platform states no bandwidth for its {} storage, so using it is free", kTierNames[index]));
-  }
-  return {in.after_stated_time(storage_plan(limits, load)), "storage", {fmt::format("{} storage", kTierNames[index])}};
-}
 
-ProgramOperation plan_wait_phase(const PhaseReader& in) {
-  in.allow({});
-  if (!in.phase.has("time")) in.phase.fail("time", "is missing");
-  return {share(in.start()), "wait"};
-}
+  ProgramOperation operator()(const ProgramPhase& phase, const CollectivePhase& collective,
+                              const char* kind = "collective") {
+    CollectivePlan made;
+    try {
+      made = communicator(phase.site, *collective.library).plan(collective.call);
+    } catch (const InputError& error) {
+      phase.source.fail(error.what());
+    }
+    return {after_stated_time(phase, kind, made.plan),
+            "communication",
+            {phase.site == Site::kAccelerator ? "accelerator network" : "network"},
+            made.algorithm};
+  }
+
+  ProgramOperation operator()(const ProgramPhase& phase, const MessagePhase& message) {
+    ProgramOperation made = (*this)(phase, message, "message");
+    made.algorithm.clear();
+    return made;
+  }
+
+  ProgramOperation operator()(const ProgramPhase& phase, const FilePhase& file) const {
+    const std::string_view tier = kTierNames[static_cast<std::size_t>(file.tier)];
+    const StorageLoad load{.nodes = job.units(Site::kHost),
+                           .streams_per_node = file.streams,
+                           .bytes_per_node = file.size,
+                           .files_per_node = file.files,
+                           .transfer = file.request};
+    const TierLimits limits = effective_limits(job.platform, file.tier, file.access, calibration);
+    if (std::isinf(std::min({limits.aggregate.value(), limits.client.value(), limits.process.value()}))) {
+      notes.warn(fmt::format("the platform states no bandwidth for its {} storage, so using it is free", tier));
+    }
+    return {after_stated_time(phase, file.access == Access::kRead ? "read" : "write", storage_plan(limits, load)),
+            "storage",
+            {fmt::format("{} storage", tier)}};
+  }
+
+  ProgramOperation operator()(const ProgramPhase& phase, const WaitPhase& /*wait*/) const {
+    return {share(start(phase)), "wait"};
+  }
+
+  ProgramOperation operator()(const ProgramPhase& /*phase*/, const LoopPhase& /*loop*/) const { return {}; }
+};
 
 }  // namespace
 
-ProgramOperation plan_operation(const Input& phase, Site site, const Formulas& formulas, ProgramJob& job) {
-  // In the order of kPhaseKinds.
-  constexpr std::array kPlanners{plan_kernel_phase,
-                                 plan_copy_phase,
-                                 plan_message_phase,
-                                 plan_collective_phase,
-                                 plan_file_phase<Access::kRead>,
-                                 plan_file_phase<Access::kWrite>,
-                                 plan_wait_phase};
-  return kPlanners.at(phase.at("kind").choice(kPhaseKinds))({phase, site, formulas, job});
+std::vector<ProgramOperation> plan_operations(const ProgramScenario& job, const Calibration& calibration,
+                                              bool exhaustive, std::uint64_t seed, Notes& notes) {
+  OperationPlanner planner{job, calibration, exhaustive, seed, notes};
+  std::vector<ProgramOperation> operations;
+  for (const ProgramPhase* phase : operations_of(job.program)) {
+    in_phase(phase->name, [&] {
+      operations.push_back(std::visit([&](const auto& work) { return planner(*phase, work); }, phase->work));
+    });
+    operations.back().name = phase->name;
+    operations.back().count = phase->total_repeats;
+  }
+  return operations;
 }
 
 }  // namespace epochcast::models

@@ -1,17 +1,12 @@
 #pragma once
 
-#include <array>
+#include <cstdint>
 #include <string>
-#include <string_view>
 #include <vector>
 
-#include "models/program/program_job.hpp"
+#include "models/program/program.hpp"
 
 namespace epochcast::models {
-
-/// The last is a list of phases. The others are operations.
-inline constexpr std::array<std::string_view, 8> kPhaseKinds{"kernel", "copy",  "message", "collective",
-                                                             "read",   "write", "wait",    "loop"};
 
 /// One thing that every device, host or accelerator of the job does at the same time.
 struct ProgramOperation {
@@ -19,9 +14,12 @@ struct ProgramOperation {
   std::string activity;              ///< "compute", "copy", "communication", "storage" or "wait".
   std::vector<std::string> engines;  ///< What it keeps busy. Operations that overlap on one take equal shares of it.
   std::string algorithm;             ///< Of a collective.
+  std::string name;
+  double count = 1;  ///< How often it runs in all.
 };
 
-/// `phase` is of any kind but a loop, and runs on `site`.
-ProgramOperation plan_operation(const Input& phase, Site site, const Formulas& formulas, ProgramJob& job);
+/// In the order of operations_of(). Every refusal names the phase.
+std::vector<ProgramOperation> plan_operations(const ProgramScenario& job, const Calibration& calibration,
+                                              bool exhaustive, std::uint64_t seed, Notes& notes);
 
 }  // namespace epochcast::models

@@ -1,135 +1,22 @@
 #include "models/program/program.hpp"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include <algorithm>
-#include <set>
-#include <utility>
-
-#include "core/input/text.hpp"
 
 namespace epochcast::models {
-namespace {
 
-/// Runs `read`, and adds the phase's name to any refusal.
-template <class Read>
-void in_phase(const std::string& name, const Read& read) {
-  try {
-    read();
-  } catch (const InputError& error) {
-    throw InputError(fmt::format("{} (in the phase {})", error.what(), quoted(name)));
-  }
-}
-
-/// The places in `list` of the phases that the one at `index` waits for. Unless it says otherwise, that is the one
-/// before.
-std::vector<std::size_t> awaited(const std::vector<ProgramPhase>& list, std::size_t index) {
-  const std::optional<Input> after = list[index].source.find("after");
-  if (!after) return index == 0 ? std::vector<std::size_t>{} : std::vector{index - 1};
-  std::vector<std::string_view> names;
-  names.reserve(list.size());
-  for (const ProgramPhase& phase : list) names.push_back(phase.name);
-  std::set<std::size_t> places;
-  for (const Input& item : after->is_list() ? after->items() : std::vector{*after}) {
-    const std::string name = item.text();
-    const auto found = std::find(names.begin(), names.end(), name);
-    if (found == names.end())
-      item.fail(fmt::format("{} is not a phase of the same list; {}", quoted(name), suggest(name, names)));
-    places.insert(found - names.begin());
-  }
-  return {places.begin(), places.end()};
-}
-
-/// Puts each phase after all that it waits for, by a depth-first search.
-std::vector<ProgramPhase> in_running_order(std::vector<ProgramPhase> list) {
-  std::vector<ProgramPhase> ordered;
-  std::vector<std::optional<std::size_t>> places(list.size());
-  std::vector<std::string> open;
-  for (std::size_t i = 0; i < list.size(); ++i) in_phase(list[i].name, [&] { list[i].after = awaited(list, i); });
-  const auto place = [&](const auto& self, std::size_t index) -> std::size_t {
-    if (places[index]) return *places[index];
-    ProgramPhase& phase = list[index];
-    const auto start = std::find(open.begin(), open.end(), quoted(phase.name));
-    if (start != open.end()) {
-      phase.source.fail("after", fmt::format("the phase {} waits for itself: {} -> {}", *start,
-                                             fmt::join(start, open.end(), " -> "), *start));
-    }
-    open.push_back(quoted(phase.name));
-    for (std::size_t& earlier : phase.after) earlier = self(self, earlier);
+std::vector<const ProgramPhase*> operations_of(const ProgramPhase& program) {
+  std::vector<const ProgramPhase*> operations;
+  for (std::vector<const ProgramPhase*> open{&program}; !open.empty();) {
+    const ProgramPhase* phase = open.back();
     open.pop_back();
-    ordered.push_back(std::move(phase));
-    return places[index].emplace(ordered.size() - 1);
-  };
-  for (std::size_t i = 0; i < list.size(); ++i) place(place, i);
-  return ordered;
-}
-
-class ProgramReader {
- public:
-  ProgramReader(const Input& program, ProgramJob& job)
-      : job_(job), formulas_(job.names(), program.find("constants").value_or(Input())) {}
-
-  /// `count` is how often the list runs in all.
-  std::vector<ProgramPhase> list(const std::vector<Input>& items, Site site, double count) {
-    std::vector<ProgramPhase> phases;
-    phases.reserve(items.size());
-    for (const Input& item : items) phases.push_back(phase(item, site, count));
-    return in_running_order(std::move(phases));
+    if (const LoopPhase* loop = phase->loop()) {
+      for (const ProgramPhase& inner : loop->body) open.push_back(&inner);
+    } else {
+      operations.push_back(phase);
+    }
   }
-
-  std::vector<Program::Entry> operations() && { return std::move(operations_); }
-
-  static std::vector<Input> items_of(const Input& owner) {
-    std::vector<Input> items = owner.at("phases").items();
-    if (items.empty()) owner.fail("phases", "needs at least one phase");
-    return items;
-  }
-
- private:
-  ProgramPhase phase(const Input& input, Site site, double count) {
-    ProgramPhase phase{input, input.at("name").text()};
-    if (trim(phase.name).empty()) input.fail("name", "is empty");
-    if (!names_.insert(phase.name).second)
-      input.fail("name", fmt::format("another phase is named {}", quoted(phase.name)));
-    if (names_.size() > kMostPhases)
-      input.fail(fmt::format("the program has more than the limit of {} phases", kMostPhases));
-    std::vector<Input> inner;
-    in_phase(phase.name, [&] {
-      const bool loops = kPhaseKinds[input.at("kind").choice(kPhaseKinds)] == "loop";
-      if (const auto on = input.find("on")) site = job_.site(*on);
-      phase.repeat = formulas_.count_or(input, "repeat", 1, 0, kLargestCount);
-      count *= static_cast<double>(phase.repeat);
-      if (count > static_cast<double>(kLargestCount))
-        input.fail("repeat", "makes more than the limit of 1e15 repeats in all");
-      if (!loops) {
-        phase.operation = operations_.size();
-        operations_.push_back({phase.name, plan_operation(input, site, formulas_, job_), count});
-        return;
-      }
-      input.allow({"name", "kind", "description", "on", "after", "repeat", "pipeline", "phases"});
-      phase.pipeline = formulas_.count_or(input, "pipeline", 1, 1, kDeepestPipeline);
-      inner = items_of(input);
-    });
-    phase.body = list(inner, site, count);
-    return phase;
-  }
-
-  ProgramJob& job_;
-  Formulas formulas_;
-  std::set<std::string> names_;
-  std::vector<Program::Entry> operations_;
-};
-
-}  // namespace
-
-Program parse_program(const Input& program, ProgramJob& job) {
-  program.allow({"constants", "on", "phases"});
-  ProgramReader reader(program, job);
-  ProgramPhase whole{program, "program"};
-  whole.body =
-      reader.list(ProgramReader::items_of(program), program.has("on") ? job.site(program.at("on")) : Site::kDevice, 1);
-  return {std::move(whole), std::move(reader).operations()};
+  std::ranges::sort(operations, {}, &ProgramPhase::operation);
+  return operations;
 }
 
 }  // namespace epochcast::models

@@ -32,14 +32,14 @@ struct PhasePlan {
 std::set<std::string> contended_engines(const ProgramPhase& loop, const std::vector<PhasePlan>& parts) {
   constexpr std::size_t kMostSharers = 32;
   using Phases = std::bitset<kMostPhases>;
-  const bool pipelined = loop.pipeline > 1 && loop.repeat > 1;
+  const bool pipelined = loop.loop()->pipeline > 1 && loop.repeat > 1;
   std::vector<Phases> follows(parts.size());
   std::map<std::string, Phases> users;
   std::set<std::string> contended;
   for (std::size_t i = 0; i < parts.size(); ++i) {
     follows[i].set(i);
     if (!pipelined) {
-      for (const std::size_t earlier : loop.body[i].after) follows[i] |= follows[earlier];
+      for (const std::size_t earlier : loop.loop()->body[i].after) follows[i] |= follows[earlier];
     }
     for (const PhasePlan::Load& load : parts[i].loads) {
       if ((users[load.engine].set(i) & ~follows[i]).any()) contended.insert(load.engine);
@@ -67,12 +67,12 @@ PlanRef unrolled(const ProgramPhase& loop, const std::vector<PhasePlan>& parts, 
   std::vector<ActivityId> latest(parts.size()), ends;
   for (Count repeat = 0; repeat < repeats; ++repeat) {
     for (std::size_t i = 0; i < parts.size(); ++i) {
-      const ProgramPhase& phase = loop.body[i];
+      const ProgramPhase& phase = loop.loop()->body[i];
       Plan::After after;
       for (const std::size_t earlier : phase.after) after.push_back(latest[earlier]);
       if (repeat > 0) after.push_back(latest[i]);
-      if (repeat >= loop.pipeline) after.push_back(ends[repeat - loop.pipeline]);
-      Plan::After running{plan.call({phase.name, phase.operation ? phase.name : ""}, parts[i].plan,
+      if (repeat >= loop.loop()->pipeline) after.push_back(ends[repeat - loop.loop()->pipeline]);
+      Plan::After running{plan.call({phase.name, phase.loop() ? "" : phase.name}, parts[i].plan,
                                     static_cast<double>(parts[i].calls), after)};
       for (const PhasePlan::Load& load : parts[i].loads) {
         if (!engines.contains(load.engine)) continue;
@@ -112,8 +112,8 @@ PlanRef steady_stretch(const Timeline& shorter, const Timeline& longer) {
 PlanRef overlapped(const ProgramPhase& loop, const std::vector<PhasePlan>& parts, bool exhaustive) {
   // A full pipeline repeats itself every `pipeline` repeats, so both lengths differ from the whole by multiples of
   // that.
-  const Count stretch = loop.pipeline * std::max<Count>(4, 32 / loop.pipeline);
-  const Count listed = 2 * stretch + loop.repeat % loop.pipeline;
+  const Count stretch = loop.loop()->pipeline * std::max<Count>(4, 32 / loop.loop()->pipeline);
+  const Count listed = 2 * stretch + loop.repeat % loop.loop()->pipeline;
   if (exhaustive || loop.repeat <= listed) return unrolled(loop, parts, loop.repeat);
   const std::array samples{unrolled(loop, parts, listed - stretch), unrolled(loop, parts, listed)};
   const std::vector<Timeline> timelines = simulate(samples);
@@ -124,22 +124,22 @@ PlanRef overlapped(const ProgramPhase& loop, const std::vector<PhasePlan>& parts
   return share(std::move(plan));
 }
 
-PhasePlan plan_phase(const ProgramPhase& phase, const Program& program, const std::vector<Timeline>& alone,
-                     bool exhaustive) {
+PhasePlan plan_phase(const ProgramPhase& phase, const std::vector<ProgramOperation>& operations,
+                     const std::vector<Timeline>& alone, bool exhaustive) {
   PhasePlan made{.calls = phase.repeat};
-  if (phase.operation) {
-    const ProgramOperation& operation = program.operations[*phase.operation].operation;
+  if (!phase.loop()) {
+    const ProgramOperation& operation = operations[phase.operation];
     made.plan = operation.plan;
     for (const std::string& engine : operation.engines)
-      made.loads.push_back({phase.name, engine, alone[*phase.operation].makespan});
+      made.loads.push_back({phase.name, engine, alone[phase.operation].makespan});
   } else {
     std::vector<PhasePlan> parts;
-    for (const ProgramPhase& inner : phase.body) {
-      parts.push_back(plan_phase(inner, program, alone, exhaustive));
+    for (const ProgramPhase& inner : phase.loop()->body) {
+      parts.push_back(plan_phase(inner, operations, alone, exhaustive));
       made.loads.insert(made.loads.end(), parts.back().loads.begin(), parts.back().loads.end());
     }
-    if (phase.pipeline > 1) made.calls = 1;
-    made.plan = phase.pipeline > 1 ? overlapped(phase, parts, exhaustive) : unrolled(phase, parts, 1);
+    if (phase.loop()->pipeline > 1) made.calls = 1;
+    made.plan = phase.loop()->pipeline > 1 ? overlapped(phase, parts, exhaustive) : unrolled(phase, parts, 1);
   }
   for (PhasePlan::Load& load : made.loads) load.time = load.time * phase.repeat;
   return made;
@@ -147,12 +147,13 @@ PhasePlan plan_phase(const ProgramPhase& phase, const Program& program, const st
 
 }  // namespace
 
-ProgramPlan plan_program(const Program& program, bool exhaustive) {
-  std::vector<PlanRef> operations;
-  operations.reserve(program.operations.size());
-  for (const Program::Entry& entry : program.operations) operations.push_back(entry.operation.plan);
-  ProgramPlan made{.alone = simulate(operations)};
-  made.plan = plan_phase(program.whole, program, made.alone, exhaustive).plan;
+ProgramPlan plan_program(const ProgramPhase& program, const std::vector<ProgramOperation>& operations,
+                         bool exhaustive) {
+  std::vector<PlanRef> plans;
+  plans.reserve(operations.size());
+  for (const ProgramOperation& operation : operations) plans.push_back(operation.plan);
+  ProgramPlan made{.alone = simulate(plans)};
+  made.plan = plan_phase(program, operations, made.alone, exhaustive).plan;
   return made;
 }
 

@@ -3,13 +3,13 @@
 #include <vector>
 
 #include "core/engine/timeline.hpp"
-#include "models/program/program.hpp"
+#include "models/program/operation.hpp"
 
 namespace epochcast::models {
 
 struct ProgramPlan {
   PlanRef plan;                 ///< Its categories are the names of the operations.
-  std::vector<Timeline> alone;  ///< Each of Program::operations once, with the machine to itself.
+  std::vector<Timeline> alone;  ///< Each operation once, with the machine to itself.
 };
 
 /// Joins the operations into one plan.
@@ -19,6 +19,6 @@ struct ProgramPlan {
 ///
 /// A long pipeline is run for n and n + k repeats, from here too, and every further k repeats take the difference.
 /// `exhaustive` lists every repeat.
-ProgramPlan plan_program(const Program& program, bool exhaustive);
+ProgramPlan plan_program(const ProgramPhase& program, const std::vector<ProgramOperation>& operations, bool exhaustive);
 
 }  // namespace epochcast::models

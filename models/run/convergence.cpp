@@ -5,40 +5,12 @@
 #include <algorithm>
 #include <boost/math/distributions/normal.hpp>
 #include <cmath>
+#include <functional>
 
 #include "models/parameters/convergence.hpp"
-#include "models/run/data_spec.hpp"
 
 namespace epochcast::models {
 namespace {
-
-struct ReferencePoint {
-  double batch, epochs;
-  double cv;   ///< Between seeds.
-  bool apart;  ///< Tuned so differently from the next point that no line joins them.
-};
-
-/// The points that hold under the scenario's rules, by rising batch.
-std::vector<ReferencePoint> reference_points(const Input& section, const Scenario& scenario) {
-  // Runs that all stop at the same evaluation report a spread of 0, which only says that it is small.
-  constexpr double kLeastStatedCv = 0.02;
-  const double usual_cv = section.number_or("cv", 0.06, Sign::kNotNegative);
-  const std::string rules = rules_of(scenario.input);
-  std::vector<ReferencePoint> points;
-  for (const Input& item : section.at("points").items()) {
-    item.allow({"global_batch", "epochs", "samples", "sd", "from", "until", "apart"});
-    if (rules < item.text_or("from", rules) || rules > item.text_or("until", rules)) continue;
-    const double batch = item.at("global_batch").number();
-    if (!points.empty() && batch <= points.back().batch) item.fail("global_batch", "must rise from point to point");
-    const double mean = item.at(item.has("samples") ? "samples" : "epochs").number();
-    const double sd = item.number_or("sd", 0, Sign::kNotNegative);
-    if (sd > mean) item.fail("sd", "must not exceed the mean that it goes with");
-    points.push_back({batch, item.has("samples") ? mean / scenario.samples_per_epoch : mean,
-                      item.has("sd") ? std::max(sd / mean, kLeastStatedCv) : usual_cv, item.flag_or("apart", false)});
-  }
-  if (points.empty()) section.fail("points", "has none for the rules " + rules);
-  return points;
-}
 
 /// The first point at or above this batch.
 auto point_above(const std::vector<ReferencePoint>& points, double batch) {
@@ -98,31 +70,27 @@ Traced Convergence::slowest_of(Count runs, Count pruned) const {
 }
 
 Convergence convergence(const Scenario& scenario, double batch, const Calibration& calibration, Notes& notes) {
-  const Input& input = scenario.input;
-  const bool open = input.has("division") && input.at("division").choice({"closed", "open"}) == 1;
-  if (const auto epochs = input.find("epochs")) return {epochs->number(), 0, true};
-  const std::optional<Input> section = scenario.workload->source.find("convergence");
-  if (!section) {
+  if (scenario.epochs) return {*scenario.epochs, 0, true};
+  if (!scenario.convergence) {
     notes.defaulted("epochs", "1: the workload has no convergence points");
     notes.warn("the workload has no convergence points, so the time to train is for one epoch; set epochs");
     return {1, 0, true};
   }
-  section->allow({"points", "cv", "level_sd", "calibrated_as", "source"});
-  const double level_sd = section->number_or("level_sd", convergence_term::kLevel.spreads.workload);
-  if (level_sd > 3) section->fail("level_sd", "is the spread of a logarithm, and must be at most 3; 0.1 is 10%");
-  const std::string name = section->text_or("calibrated_as", scenario.workload->name);
+  const bool open = scenario.division == Division::kOpen;
+  const std::vector<ReferencePoint>& points = scenario.convergence->points;
+  const double level_sd = scenario.convergence->level_sd;
+  const std::string& name = scenario.convergence->calibrated_as;
   const auto effect = [&](std::string_view level, double sd) {
     return scenario.stack.ideal ? Traced(0)
                                 : calibration.effect(fmt::format("runs.convergence.{}.{}.epochs", name, level), sd);
   };
   // Tuning moves the whole curve. It goes with the round and with the code; the open division may change anything.
-  const std::vector<ReferencePoint> points = reference_points(*section, scenario);
   const double from_middle =
       std::log(std::clamp(batch, points.front().batch, points.back().batch) / points[points.size() / 2].batch);
   using namespace convergence_term;
   const std::string& family = scenario.stack.family;
   const Traced tilt = kTilt.at(effect(kTilt.name, kTilt.spreads.workload * (level_sd / kLevel.spreads.workload)));
-  Traced level = kLevel.at(effect(kLevel.name, level_sd) + effect(rules_of(input), kLevel.spreads.rules) +
+  Traced level = kLevel.at(effect(kLevel.name, level_sd) + effect(name_of(scenario.rules), kLevel.spreads.rules) +
                            effect(family, kLevel.spreads.family));
   Traced spread = RunTerms(scenario, calibration).overhead(run_term::kSeedSpread) *
                   kSpread.at(effect(kSpread.name, kSpread.spreads.workload + level_sd / 2));

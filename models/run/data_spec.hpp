@@ -1,15 +1,8 @@
 #pragma once
 
-#include <array>
-#include <string_view>
-
 #include "models/training/scenario.hpp"
 
 namespace epochcast::models {
-
-enum class Staging { kNone, kLocalSsd, kRam, kLocalTmp, kRamCache, kGpuCache, kBurstBuffer };
-inline constexpr std::array<std::string_view, 7> kStagingNames{"none",      "local-ssd", "ram",         "local-tmp",
-                                                               "ram-cache", "gpu-cache", "burst-buffer"};
 
 /// Where a job's samples live, and how they get there.
 struct DataSpec {
@@ -30,11 +23,8 @@ struct DataSpec {
   [[nodiscard]] bool cached() const { return staging == Staging::kRamCache || staging == Staging::kGpuCache; }
 };
 
-/// Reads the scenario's storage keys and the workload's `data`. Data that does not fit is an InputError that says by
-/// how much. `device_memory_used` is what training leaves no cache.
-DataSpec parse_data(const Scenario& scenario, Bytes device_memory_used, Notes& notes);
-
-/// The scenario's `rules`: "v0.7" to "v3.0".
-std::string rules_of(const Input& scenario);
+/// Decides where the data lives. Data that does not fit is an InputError that says by how much. `device_memory_used` is
+/// the memory of one device that training takes, and that a cache therefore cannot use.
+DataSpec locate_data(const Scenario& scenario, Bytes device_memory_used, Notes& notes);
 
 }  // namespace epochcast::models

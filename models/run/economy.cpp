@@ -27,24 +27,20 @@ Watts node_power(const Node& node, Notes& notes) {
 
 }  // namespace
 
-Economy economy(const Input& scenario, const Node& node, Count nodes, Notes& notes) {
+Economy economy(const Prices& prices, const Node& node, Count nodes, Notes& notes) {
   constexpr Seconds kHour{3600};
-  constexpr Seconds kFiveYears{5 * 365.25 * 86400};
-  const Input prices = scenario.find("prices").value_or(Input());
-  prices.allow({"node_hour", "kwh", "lifetime", "pue"});
-
-  const Seconds lifetime = prices.quantity_or("lifetime", kFiveYears);
-  const double usual = node.price > 0 ? node.price * (kHour / lifetime) : 2.0 * static_cast<double>(node.devices);
-  const double node_hour = prices.number_or("node_hour", usual, Sign::kNotNegative);
-  if (!prices.has("node_hour")) {
+  constexpr Seconds kYear{365.25 * 86400};
+  const double node_hour = prices.node_hour.value_or(node.price > 0 ? node.price * (kHour / prices.lifetime)
+                                                                    : 2.0 * static_cast<double>(node.devices));
+  if (!prices.node_hour) {
     notes.defaulted("prices.node_hour",
                     node.price > 0
-                        ? fmt::format("{:.3g}: the node's price over {:.3g} years", usual, 5 * (lifetime / kFiveYears))
-                        : fmt::format("{:.3g}: a placeholder of 2 for each device", usual));
+                        ? fmt::format("{:.3g}: the node's price over {:.3g} years", node_hour, prices.lifetime / kYear)
+                        : fmt::format("{:.3g}: a placeholder of 2 for each device", node_hour));
   }
-  const double kwh = prices.number_or("kwh", 0.15, Sign::kNotNegative);
-  if (!prices.has("kwh")) notes.defaulted("prices.kwh", fmt::format("{}: a placeholder", kwh));
-  const Watts drawn = node_power(node, notes) * nodes * prices.number_or("pue", 1);
+  const double kwh = prices.kwh.value_or(0.15);
+  if (!prices.kwh) notes.defaulted("prices.kwh", fmt::format("{}: a placeholder", kwh));
+  const Watts drawn = node_power(node, notes) * nodes * prices.pue;
   const auto count = static_cast<double>(nodes);
   return {drawn, count * node_hour + kwh * (drawn / Watts(1000)), count * node.price};
 }

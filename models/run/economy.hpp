@@ -1,8 +1,20 @@
 #pragma once
 
-#include "models/training/scenario.hpp"
+#include <optional>
+
+#include "core/notes.hpp"
+#include "models/namespace.hpp"
+#include "platforms/platform.hpp"
 
 namespace epochcast::models {
+
+/// A scenario's `prices`, in the user's currency.
+struct Prices {
+  std::optional<double> node_hour;  ///< Empty: the node's price over its lifetime, or a placeholder.
+  std::optional<double> kwh;        ///< Empty: a placeholder.
+  Seconds lifetime{5 * 365.25 * 86400};
+  double pue = 1;  ///< The power that the site draws over that of the nodes.
+};
 
 /// What the job's nodes draw and cost while it runs. Money is in the user's currency.
 struct Economy {
@@ -12,6 +24,6 @@ struct Economy {
 };
 
 /// From the platform's `node.power` and `node.price`, and the scenario's `prices`. `nodes` is over all instances.
-Economy economy(const Input& scenario, const Node& node, Count nodes, Notes& notes);
+Economy economy(const Prices& prices, const Node& node, Count nodes, Notes& notes);
 
 }  // namespace epochcast::models

@@ -12,7 +12,7 @@ namespace {
 
 PlanRef plan_eval_pass(const StepContext& context, const RunTerms& terms, const Duration& decoding) {
   const DeviceWork& device = context.device;
-  const Traced cost = context.scenario.usual.number_or("eval_cost", 1) * terms.value(run_term::kEvalPass);
+  const Traced cost = context.scenario.workload_defaults.eval_cost * terms.value(run_term::kEvalPass);
   Plan plan;
   const ActivityId forward =
       plan.delay({"evaluate", "evaluation", device.limit}, (device.forward + device.host / 2) * cost + decoding);
@@ -63,11 +63,10 @@ Duration cold_start(const RunTimes& run, const Scenario& scenario, const Pieces&
   return pipelined({steady, batches * pieces.cold_batch.makespan}, ideal) - steady;
 }
 
-void apply_given(RunTimes& run, const Input& given) {
-  given.allow({"train_epoch", "eval", "staging"});
-  if (const auto epoch = given.find("train_epoch")) run.rescale_to(epoch->quantity<Seconds>());
-  if (const auto eval = given.find("eval")) run.eval = eval->quantity<Seconds>(Sign::kNotNegative);
-  if (const auto staging = given.find("staging")) run.staging = staging->quantity<Seconds>(Sign::kNotNegative);
+void apply_given(RunTimes& run, const GivenTimes& given) {
+  if (given.train_epoch) run.rescale_to(*given.train_epoch);
+  if (given.eval) run.eval = *given.eval;
+  if (given.staging) run.staging = *given.staging;
 }
 
 }  // namespace
@@ -107,7 +106,7 @@ PendingRun plan_run(const Scenario& scenario, const Calibration& calibration, co
                     Notes& notes) {
   const RunTerms terms(scenario, calibration);
   const DeviceWork device = device_work(scenario, calibration);
-  const DataSpec data = parse_data(scenario, device.work.memory, notes);
+  const DataSpec data = locate_data(scenario, device.work.memory, notes);
   const DataPlans flows = plan_data(scenario, data, terms);
   Communicator communicator = job_communicator(scenario, calibration, options, notes);
   const StepContext context{scenario, device, calibration, communicator, flows.batch, options, notes};
@@ -122,13 +121,13 @@ PendingRun plan_run(const Scenario& scenario, const Calibration& calibration, co
     const Pieces pieces{rest[0], rest[1], rest[2], rest[3]};
     RunTimes run{.step = step.finish(all.first(step.plans.size())), .data = data};
     add_input(run.step, pieces, decoding, terms);
-    if (run.step.time.value() <= 0) scenario.input.fail("workload", "its step takes no time at all");
+    if (run.step.time.value() <= 0) scenario.source.fail("workload", "its step takes no time at all");
     run.train_epoch = run.step.time * (scenario.samples_per_epoch / run.step.samples);
     add_evaluation(run, scenario, terms, pieces);
     run.between_epochs = terms.overhead(run_term::kBetweenEpochs);
     run.staging = pieces.staging.makespan;
     run.staging_limit = pieces.staging.bottleneck();
-    if (const auto given = scenario.input.find("given")) apply_given(run, *given);
+    apply_given(run, scenario.given);
     run.warm_up = terms.overhead(run_term::kWarmUp) + cold_start(run, scenario, pieces, terms.ideal());
 
     const double batch = run.step.samples.value() * static_cast<double>(scenario.layout.grad_accumulation);
@@ -136,8 +135,7 @@ PendingRun plan_run(const Scenario& scenario, const Calibration& calibration, co
     run.epochs = needed.epochs;
     run.epochs_cv = needed.cv;
     run.epochs_stated = needed.stated;
-    run.slowest_instance =
-        needed.slowest_of(scenario.layout.instances, scenario.input.count_or("pruned_instances", 0, 0, kMostNodes));
+    run.slowest_instance = needed.slowest_of(scenario.layout.instances, scenario.pruned_instances);
     return run;
   };
   return pending;

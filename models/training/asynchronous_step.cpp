@@ -35,14 +35,14 @@ void check_asynchronous(const Scenario& scenario) {
                                    {"batchnorm_group", layout.batchnorm_group},
                                    {"grad_accumulation", layout.grad_accumulation}}) {
     if (value > 1)
-      scenario.input.fail(key, "must be 1 in asynchronous training, where each device is a worker of its own");
+      scenario.source.fail(key, "must be 1 in asynchronous training, where each device is a worker of its own");
   }
   if (layout.ranks() > kMostAsyncWorkers) {
-    scenario.input.fail("nodes", fmt::format("{} asynchronous workers are more than the limit of {}", layout.ranks(),
-                                             kMostAsyncWorkers));
+    scenario.source.fail("nodes", fmt::format("{} asynchronous workers are more than the limit of {}", layout.ranks(),
+                                              kMostAsyncWorkers));
   }
   if (const Count wanted = scenario.sync.policy.wait_for; wanted > layout.ranks()) {
-    scenario.sync.input.fail("wait_for", fmt::format("{} is more than the {} workers", wanted, layout.ranks()));
+    scenario.sync.source.fail("wait_for", fmt::format("{} is more than the {} workers", wanted, layout.ranks()));
   }
 }
 
@@ -57,16 +57,16 @@ AsyncCosts async_costs(const StepContext& context) {
                    .network_slowdown = terms.network_slowdown(),
                    .sent = device.gradient() * scenario.sync.gradient_scale,
                    .limit = device.limit};
-  if (costs.pass.value() <= 0) scenario.input.fail("workload", "its pass takes no time at all");
+  if (costs.pass.value() <= 0) scenario.source.fail("workload", "its pass takes no time at all");
 
   // Hosts sum and update, not devices.
   const bool on_device = node.device.kind == "cpu";
   const Bandwidth usual = scenario.stack.ideal ? kUnlimited
                           : on_device          ? node.device.memory_bandwidth
                                                : kUsualHostMemory;
-  const Bandwidth memory = scenario.sync.input.quantity_or("host_memory_bandwidth", usual);
+  const Bandwidth memory = scenario.sync.host_memory_bandwidth.value_or(usual);
   const bool rescaled = memory < kUnlimited && !device.work.optimizer_stated;
-  if (rescaled && !scenario.sync.input.has("host_memory_bandwidth")) {
+  if (rescaled && !scenario.sync.host_memory_bandwidth) {
     context.notes.defaulted("sync.host_memory_bandwidth", to_text(memory) + ": for sums and updates on the host");
   }
   costs.sweep = device.gradient() / memory;
@@ -75,7 +75,7 @@ AsyncCosts async_costs(const StepContext& context) {
 
   Jitter jitter = scenario_jitter(context, costs.pass, terms.pass_cv());
   costs.pass_cv = jitter.cv;
-  if (scenario.input.has("jitter")) {
+  if (scenario.jitter.distribution) {
     costs.pass_cv = jitter.law.sd();
   } else {
     jitter.law = Distribution::shifted_lognormal(jitter.cv.value(), terms.fixed_share().value());
@@ -146,10 +146,10 @@ PendingStep plan_async_allreduce(const StepContext& context, const AsyncCosts& c
             const Duration cycle = load + costs.pass + 2 * costs.workers.copy;
             if (const double ratio = round.plain() / cycle.plain();
                 ratio < 1 / kWidestRoundRatio || ratio > kWidestRoundRatio) {
-              scenario.sync.input.fail("method", fmt::format("an update takes {} and a pass {}, but neither may be "
-                                                             "over {:.0f} times the other; check the workload's "
-                                                             "gradient and optimizer_time",
-                                                             to_text(round), to_text(cycle), kWidestRoundRatio));
+              scenario.sync.source.fail("method", fmt::format("an update takes {} and a pass {}, but neither may be "
+                                                              "over {:.0f} times the other; check the workload's "
+                                                              "gradient and optimizer_time",
+                                                              to_text(round), to_text(cycle), kWidestRoundRatio));
             }
             const AsyncOutcome outcome = simulate(run);
             StepTime step = async_step_time(outcome, costs, load, timelines[1], scenario, notes);

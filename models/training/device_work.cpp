@@ -11,9 +11,9 @@ void check_memory(const Scenario& scenario, const StepWork& work) {
   const std::string remedy = work.largest_batch > 0
                                  ? fmt::format("the largest batch that fits is {}", work.largest_batch)
                                  : "not even one sample fits; try model_parallel";
-  scenario.input.fail("local_batch", fmt::format("a batch of {} needs {} on each device, but {} has {}; {}",
-                                                 scenario.layout.local_batch, to_text(work.memory), device.name,
-                                                 to_text(device.memory), remedy));
+  scenario.source.fail("local_batch", fmt::format("a batch of {} needs {} on each device, but {} has {}; {}",
+                                                  scenario.layout.local_batch, to_text(work.memory), device.name,
+                                                  to_text(device.memory), remedy));
 }
 
 /// Devices with faster memory come with faster hosts and shorter kernel latencies: fixed costs go as a fitted power of

@@ -1,8 +1,7 @@
 #pragma once
 
-#include "core/notes.hpp"
+#include "core/count.hpp"
 #include "models/namespace.hpp"
-#include "platforms/platform.hpp"
 
 namespace epochcast::models {
 
@@ -24,8 +23,5 @@ struct Layout {
   /// Samples of one pass over all replicas. An update covers `grad_accumulation` passes.
   [[nodiscard]] Count global_batch() const { return local_batch * replicas(); }
 };
-
-/// Derives what the scenario leaves out, and refuses what contradicts itself or the machine.
-Layout parse_layout(const Input& scenario, const Platform& platform, Count usual_local_batch, Notes& notes);
 
 }  // namespace epochcast::models

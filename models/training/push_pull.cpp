@@ -20,14 +20,14 @@ ServerNetwork job_servers(const StepContext& context, Count ranks, bool exhausti
   const Count servers = scenario.sync.server_nodes(nodes);
   const Count needed = (scenario.layout.nodes + servers) * scenario.layout.instances;
   if (needed > scenario.platform.nodes) {
-    scenario.sync.input.fail("servers",
-                             fmt::format("they are further nodes, so the job needs {}, but {} has {}; to enlarge "
-                                         "it, set platform.nodes",
-                                         needed, scenario.platform.name, scenario.platform.nodes));
+    scenario.sync.source.fail("servers",
+                              fmt::format("they are further nodes, so the job needs {}, but {} has {}; to enlarge "
+                                          "it, set platform.nodes",
+                                          needed, scenario.platform.name, scenario.platform.nodes));
   }
   if (const Count most = exhaustive ? kMostExhaustiveServerRoutes : kMostServerRoutes; ranks * servers > most) {
-    scenario.sync.input.fail("servers", fmt::format("{} servers times {} workers is more than the limit of {}{}",
-                                                    servers, ranks, most, exhaustive ? " for --exhaustive" : ""));
+    scenario.sync.source.fail("servers", fmt::format("{} servers times {} workers is more than the limit of {}{}",
+                                                     servers, ranks, most, exhaustive ? " for --exhaustive" : ""));
   }
   const JobLayout layout{.nodes = nodes,
                          .ranks = ranks,
@@ -39,7 +39,7 @@ ServerNetwork job_servers(const StepContext& context, Count ranks, bool exhausti
 PushPull::PushPull(const StepContext& context)
     : context_(context), servers_(context.scenario.sync.server_nodes(context.scenario.layout.training_nodes())) {
   if (const Layout& layout = context.scenario.layout; layout.ranks() % layout.ranks_per_node() != 0) {
-    context.scenario.input.fail("devices", "push-pull needs the same number of training devices on every node");
+    context.scenario.source.fail("devices", "push-pull needs the same number of training devices on every node");
   }
   const RunTerms terms(context.scenario, context.calibration);
   node_slowdown_ = 1 + terms.overhead(run_term::kPushPullInNode);

@@ -1,48 +1,82 @@
 #pragma once
 
+#include <array>
 #include <memory>
-#include <span>
+#include <optional>
 #include <string>
 #include <string_view>
 
+#include "core/fit/calibration.hpp"
+#include "core/input/source.hpp"
+#include "core/notes.hpp"
+#include "models/collectives/library.hpp"
+#include "models/jitter/jitter.hpp"
 #include "models/layers/workload.hpp"
+#include "models/run/convergence_curve.hpp"
+#include "models/run/data_settings.hpp"
+#include "models/run/economy.hpp"
 #include "models/training/layout.hpp"
 #include "models/training/stack.hpp"
 #include "models/training/sync_spec.hpp"
+#include "platforms/placement_policy.hpp"
 
 namespace epochcast::models {
 
-/// A training job with every default taken. The models of storage, convergence and cost read their keys from `input`.
+/// The round of MLPerf HPC whose rules time the run.
+enum class Rules { kV0_7, kV1_0, kV2_0, kV3_0 };
+inline constexpr std::array<std::string_view, 4> kRulesNames{"v0.7", "v1.0", "v2.0", "v3.0"};
+inline std::string_view name_of(Rules rules) { return kRulesNames[static_cast<std::size_t>(rules)]; }
+
+/// The open division may change the model and its optimiser.
+enum class Division { kClosed, kOpen };
+inline constexpr std::array<std::string_view, 2> kDivisionNames{"closed", "open"};
+
+/// A workload's `defaults`.
+struct WorkloadDefaults {
+  Count local_batch = 32;
+  double eval_cost = 1;       ///< An evaluation pass's time over that of the forward pass.
+  double sample_cost_cv = 0;  ///< The spread of the cost of a pass from sample to sample.
+};
+
+/// Measured times that take the place of predicted ones: a scenario's `given`.
+struct GivenTimes {
+  std::optional<Seconds> train_epoch, eval, staging;
+};
+
+/// A training job, parsed and checked. An empty optional is a key left out whose default a model works out.
 struct Scenario {
-  Input input;
+  Source source;
   Platform platform;
   std::shared_ptr<const Workload> workload;
-  Input usual;                ///< The workload's `defaults`.
+  WorkloadDefaults workload_defaults;
   std::string calibrated_as;  ///< The name under which the workload's fitted terms are kept.
   Stack stack;
   Precision precision = Precision::kFp32;
+
   Layout layout;
+  PlacementPolicy placement = PlacementPolicy::kBlock;
+  Shape shape;                       ///< On a torus. Empty: chosen to suit the node count.
+  const Library* library = nullptr;  ///< Of collectives. Never null in a parsed scenario.
   SyncSpec sync;
+  JitterSpec jitter;
+
+  DataSettings data;
   Count train_samples = 0;
   Count eval_samples = 0;
   double samples_per_epoch = 0;
   double evals_per_epoch = 1;
 
+  Rules rules = Rules::kV2_0;
+  Division division = Division::kClosed;
+  std::optional<double> epochs;
+  std::optional<ConvergenceCurve> convergence;  ///< Empty where `epochs` is stated, or the workload has no points.
+  Count pruned_instances = 0;                   ///< Slower instances that were dropped from the score.
+  GivenTimes given;
+  Prices prices;
+
   [[nodiscard]] double steps_per_epoch() const {
     return samples_per_epoch / static_cast<double>(layout.global_batch());
   }
 };
-
-/// Every key that a scenario may have.
-std::span<const std::string_view> scenario_keys();
-
-/// `reference` is a catalog name, a path or an object. Recent workloads are parsed once.
-std::shared_ptr<const Workload> load_workload(const Input& reference);
-
-/// The scenario's `platform`, with its `device` in place.
-Platform scenario_platform(const Input& scenario);
-
-/// `input` has its `extends` merged in. The calibration only chooses the default stack.
-Scenario parse_scenario(const Input& input, const Calibration& calibration, Notes& notes);
 
 }  // namespace epochcast::models

@@ -1,9 +1,8 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
-#include "core/fit/calibration.hpp"
-#include "core/notes.hpp"
 #include "models/namespace.hpp"
 #include "platforms/device.hpp"
 
@@ -17,17 +16,10 @@ struct Stack {
   bool graphs = false;           ///< It replays captured graphs, so a kernel launch costs less.
   bool stages_archives = false;  ///< It copies the data set compressed, and unpacks it on the node.
   double age = 0;                ///< Years from its release to the start of 2022; zero if unknown.
-  std::string precision;         ///< Its usual one.
-  Input sync;                    ///< Its usual `sync`.
 };
 
-/// `reference` is a catalog name, a path, an object, or the name of a stack of the user's own.
-Stack load_stack(const Input& reference, const std::string& workload, const Device& device,
-                 const Calibration& calibration, Notes& notes);
-
-/// The newest stack that is calibrated for the workload and the kind of device. A stack of the user's own counts as
-/// newer than the catalog's. Failing that, the catalog's newest for them, or else "generic".
-std::string default_stack(const std::string& workload, const Device& device, const Calibration& calibration);
+/// What the name of every stack_parameter() starts with.
+inline constexpr std::string_view kStackUse = "runs.use.";
 
 /// The parameter that a stack has for each workload and kind of device that it ran.
 std::string stack_parameter(const std::string& stack, const std::string& workload, const Device& device);

@@ -42,7 +42,7 @@ Sampled sample_slowest(const Jitter& jitter, Count ranks, std::uint64_t seed) {
 
 Jitter scenario_jitter(const StepContext& context, const Duration& pass, const Traced& machine_cv) {
   const Scenario& scenario = context.scenario;
-  const double sample_cv = scenario.usual.number_or("sample_cost_cv", 0, Sign::kNotNegative);
+  const double sample_cv = scenario.workload_defaults.sample_cost_cv;
   const Traced batch = sample_cv > 0 ? sample_cv / std::sqrt(scenario.layout.local_batch) *
                                            RunTerms(scenario, context.calibration).overhead(run_term::kImbalance)
                                      : 0;
@@ -51,8 +51,8 @@ Jitter scenario_jitter(const StepContext& context, const Duration& pass, const T
     there.platform.node.device = other;
     return pass + (device_work(there, context.calibration).pass() - context.device.pass());
   };
-  return parse_jitter(scenario.input, {scenario.layout.ranks(), scenario.layout.ranks_per_node(), pass,
-                                       pow(machine_cv * machine_cv + batch * batch, 0.5), pass_on});
+  return job_jitter(scenario.jitter,
+                    {scenario.layout.ranks(), pass, pow(machine_cv * machine_cv + batch * batch, 0.5), pass_on});
 }
 
 Traced straggler_factor(const StepContext& context, Json& fields) {
@@ -62,8 +62,8 @@ Traced straggler_factor(const StepContext& context, Json& fields) {
   const Count ranks = context.scenario.layout.ranks();
   if (!context.options.exhaustive || jitter.law.is_constant() || ranks == 1) return expected;
   if (ranks > kSampledPasses / 4) {
-    context.scenario.input.fail("nodes",
-                                fmt::format("--exhaustive draws the jitter of at most {} ranks", kSampledPasses / 4));
+    context.scenario.source.fail("nodes",
+                                 fmt::format("--exhaustive draws the jitter of at most {} ranks", kSampledPasses / 4));
   }
   const Sampled sampled = sample_slowest(jitter, ranks, context.options.seed);
   fields["monte_carlo"]["step_error_s"] = sampled.error * context.device.pass().value();

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <string>
 #include <string_view>
 
-#include "core/input/input.hpp"
-#include "core/notes.hpp"
+#include "core/input/source.hpp"
 #include "models/async/server_policy.hpp"
 #include "models/async/tally.hpp"
 
@@ -17,7 +17,7 @@ inline constexpr std::array<std::string_view, 8> kSyncMethodNames{
 
 /// How replicas combine their gradients: a scenario's `sync`. docs/synchronous.md and docs/async.md have the keys.
 struct SyncSpec {
-  Input input;
+  Source source;
   SyncMethod method = SyncMethod::kAllreduce;
   std::string algorithm = "default";  ///< Of the all-reduce, or of S-Caffe's reduce.
   double gradient_scale = 1;          ///< The bytes sent for each byte of an fp32 gradient.
@@ -33,6 +33,7 @@ struct SyncSpec {
   Count servers = 0;  ///< Zero: the method's usual number.
   ServerPolicy policy;
   Settling settling;
+  std::optional<Bandwidth> host_memory_bandwidth;  ///< For an asynchronous method's sums and updates on the host.
 
   [[nodiscard]] bool asynchronous() const { return method >= SyncMethod::kAsyncAllreduce; }
   /// S-Caffe's: the weights go out from one rank, and the gradients come back to it.
@@ -40,8 +41,5 @@ struct SyncSpec {
   /// The further nodes that serve a job on `worker_nodes`.
   [[nodiscard]] Count server_nodes(Count worker_nodes) const;
 };
-
-/// A key that belongs to another method gets a warning, so that one file can be swept over methods.
-SyncSpec parse_sync(const Input& sync, Notes& notes);
 
 }  // namespace epochcast::models

@@ -112,7 +112,7 @@ class StepBuilder {
     flush();
     if (!reduces) return;
     // Interruptions of exponential length, whatever the pass's own: the longest of n has the mean H(n) times theirs.
-    if (!context_.scenario.input.has("jitter")) {
+    if (!context_.scenario.jitter.distribution) {
       chain_.wait_for_slowest(terms_.overhead(run_term::kNoise) * std::log(layout_.ranks()));
     }
     queue_.insert(queue_.end(), chain_.last.begin(), chain_.last.end());

@@ -4,6 +4,7 @@
 
 #include "core/engine/timeline.hpp"
 #include "models/collectives/communicator.hpp"
+#include "studies/formats/library_format.hpp"
 #include "studies/namespace.hpp"
 
 namespace epochcast::studies {
@@ -18,7 +19,7 @@ struct CollectiveQuery {
 
   /// The query, the calibration and the notes must outlive it.
   [[nodiscard]] Communicator communicator(const Calibration& calibration, bool exhaustive, Notes& into) const {
-    return {platform, layout, library, calibration, exhaustive, into, library_version};
+    return {platform, layout, find_library(library), calibration, exhaustive, into, library_version};
   }
 };
 

@@ -5,6 +5,7 @@
 #include "models/run/convergence.hpp"
 #include "models/run/data_plans.hpp"
 #include "models/run/economy.hpp"
+#include "studies/formats/scenario_format.hpp"
 #include "studies/predict/program_prediction.hpp"
 
 namespace epochcast::studies {
@@ -39,14 +40,14 @@ Bounds bounds_of(const Input& scenario, const Calibration& calibration) {
                   {"global_batch", layout.global_batch()},
                   {"model_parallel", layout.model_parallel}};
   const Count nodes = layout.nodes + job.sync.server_nodes(layout.training_nodes());
-  const Economy bill = economy(scenario, job.platform.node, nodes * layout.instances, unused);
+  const Economy bill = economy(job.prices, job.platform.node, nodes * layout.instances, unused);
   if (bill.purchase_price > 0) bounds.exact["purchase_price"] = bill.purchase_price;
   // An asynchronous run may take only the quickest passes, and `slow_ranks` may hold quicker devices.
   if (job.sync.asynchronous() || scenario.has("slow_ranks") || scenario.has("given")) return bounds;
 
   const DeviceWork device = device_work(job, plain);
   constexpr double kRounding = 1 - 1e-6;
-  const DataSpec data = parse_data(job, device.work.memory, unused);
+  const DataSpec data = locate_data(job, device.work.memory, unused);
   const DataPlans flows = plan_data(job, data, RunTerms(job, plain));
   const Seconds step = std::max((device.pass() + device.host).plain(), longest_alone(*flows.batch)) * kRounding;
   if (step.value() <= 0) return bounds;

@@ -9,7 +9,7 @@
 
 #include "core/input/load.hpp"
 #include "core/input/text.hpp"
-#include "models/training/scenario.hpp"
+#include "studies/formats/scenario_format.hpp"
 
 namespace epochcast::studies {
 namespace {

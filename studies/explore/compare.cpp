@@ -8,6 +8,7 @@
 #include "studies/explore/changes.hpp"
 #include "studies/explore/drawn_figures.hpp"
 #include "studies/explore/explanation.hpp"
+#include "studies/formats/scenario_format.hpp"
 
 namespace epochcast::studies {
 namespace {

@@ -8,6 +8,7 @@
 #include "core/input/load.hpp"
 #include "studies/explore/changes.hpp"
 #include "studies/explore/predict_each.hpp"
+#include "studies/formats/scenario_format.hpp"
 #include "studies/predict/program_prediction.hpp"
 
 namespace epochcast::studies {
@@ -32,10 +33,9 @@ void label_point(Json& labels, const std::string& path, const Json& value) {
   }
 }
 
-std::optional<Layout> layout_of(const Input& scenario, const Calibration& calibration) {
+std::optional<Layout> layout_of(const Input& scenario) {
   try {
-    Notes unused;
-    return parse_scenario(scenario, calibration, unused).layout;
+    return scenario_layout(scenario);
   } catch (const InputError&) {
     return std::nullopt;  // The point's own row will say why.
   }
@@ -71,7 +71,7 @@ Grid::Grid(Input base, std::vector<Axis> axes, Scaling scaling, Calibration cali
   }
   const bool sized =
       base_.has("nodes") || base_.has("devices") || (scaling == Scaling::kThroughput && base_.has("global_batch"));
-  const std::optional<Layout> own = sized ? layout_of(base_, calibration_) : std::nullopt;
+  const std::optional<Layout> own = sized ? layout_of(base_) : std::nullopt;
   if (scaling == Scaling::kThroughput) {
     if (sized && varies("nodes")) instance_nodes_ = own ? own->nodes : base_.count_or("nodes", 1);
     return;
@@ -96,7 +96,7 @@ std::optional<Layout> Grid::first_layout(bool from_last) const {
   for (std::size_t i = 0; i < std::min(size_, kMostTried); ++i) {
     Point point;
     make_point(from_last ? size_ - 1 - i : i, point);
-    if (std::optional<Layout> layout = layout_of(point.scenario, calibration_)) return layout;
+    if (std::optional<Layout> layout = layout_of(point.scenario)) return layout;
   }
   return std::nullopt;
 }
@@ -126,10 +126,9 @@ void Grid::make_point(std::size_t index, Point& point) const {
 
 void Grid::fill_with_instances(Point& point) const {
   Input& scenario = point.scenario;
-  Notes unused;
   if (instance_nodes_ == 0) {
-    const Scenario job = parse_scenario(scenario, calibration_, unused);
-    scenario = scenario.with("instances", job.platform.nodes / job.layout.nodes, "--scaling");
+    const Count nodes = scenario_layout(scenario).nodes;
+    scenario = scenario.with("instances", scenario_platform(scenario).nodes / nodes, "--scaling");
     return;
   }
   const Count total = scenario.at("nodes").count();

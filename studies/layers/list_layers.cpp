@@ -8,7 +8,7 @@
 
 #include "core/interval.hpp"
 #include "models/layers/kernels.hpp"
-#include "models/layers/layer_columns.hpp"
+#include "studies/layers/layer_columns.hpp"
 
 namespace epochcast::studies {
 namespace {

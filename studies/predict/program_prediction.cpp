@@ -18,7 +18,7 @@ struct ProgramState {
   Calibration calibration;
   Notes notes;
   Json configuration;
-  Program program;
+  std::vector<ProgramOperation> operations;
   std::vector<Timeline> alone;
   Economy bill;
 };
@@ -32,7 +32,9 @@ void report_phases(Json& result, const ProgramState& state, const Timeline& time
   double longest = 0;
   result["bottleneck"] = "none";
   for (std::size_t i = 0; i < state.alone.size(); ++i) {
-    const auto& [name, operation, count] = state.program.operations[i];
+    const ProgramOperation& operation = state.operations[i];
+    const std::string& name = operation.name;
+    const double count = operation.count;
     const Timeline& alone = state.alone[i];
     const auto booked = timeline.by_category.find(name);
     const double exposed = booked == timeline.by_category.end() ? 0 : booked->second.value();
@@ -63,9 +65,9 @@ double program_log_variance(const ProgramState& state, const Timeline& timeline)
        {Source{"collectives", "communication", 0}, Source{"storage", "storage", 0.7}}) {
     const double fitted = state.calibration.variance(logarithm, domain);
     double share = 0;
-    for (const Program::Entry& entry : state.program.operations) {
+    for (const ProgramOperation& entry : state.operations) {
       const auto booked = timeline.by_category.find(entry.name);
-      if (entry.operation.activity != activity || booked == timeline.by_category.end()) continue;
+      if (entry.activity != activity || booked == timeline.by_category.end()) continue;
       share += booked->second / timeline.makespan.plain();
     }
     const double residual =
@@ -94,31 +96,21 @@ Json report_program(const ProgramState& state, const Timeline& timeline, const A
 
 }  // namespace
 
-bool runs_program(const Input& scenario) {
-  const std::optional<Input> workload = scenario.is_object() ? scenario.find("workload") : std::nullopt;
-  return workload && load_workload(*workload)->source.has("program");
-}
-
 Pending plan_program_prediction(const Input& scenario, const Calibration& calibration, const PredictOptions& options) {
-  scenario.allow({"schema", "extends", "id", "notes", "description", "platform", "device", "workload", "nodes",
-                  "devices", "accelerators", "library", "placement", "shape", "prices"});
-  const auto workload = load_workload(scenario.at("workload"));
-  if (workload->source.has("layers"))
-    workload->source.fail("program", "does not go with `layers`; a workload has one of them");
-  const Platform platform = scenario_platform(scenario);
   const auto state =
       std::make_shared<ProgramState>(ProgramState{options.intervals ? calibration : calibration.tracing("")});
-  ProgramJob job(scenario, platform, state->calibration, options.simulation.exhaustive, options.simulation.seed,
-                 state->notes);
-  state->program = parse_program(workload->source.at("program"), job);
-  state->bill = economy(scenario, platform.node, job.units(Site::kHost), state->notes);
+  const ProgramScenario job = parse_program_scenario(scenario, state->notes);
+  const Platform& platform = job.platform;
+  state->operations =
+      plan_operations(job, state->calibration, options.simulation.exhaustive, options.simulation.seed, state->notes);
+  state->bill = economy(job.prices, platform.node, job.units(Site::kHost), state->notes);
   state->configuration = {{"platform", platform.name},
                           {"device", platform.node.device.name},
-                          {"workload", workload->name},
+                          {"workload", job.workload},
                           {"nodes", job.units(Site::kHost)},
                           {"devices", job.units(Site::kDevice)}};
   if (platform.accelerators) state->configuration["accelerators"] = job.units(Site::kAccelerator);
-  ProgramPlan planned = plan_program(state->program, options.simulation.exhaustive);
+  ProgramPlan planned = plan_program(job.program, state->operations, options.simulation.exhaustive);
   state->alone = std::move(planned.alone);
   return {{planned.plan}, [state, options](std::span<const Timeline> timelines) {
             const Duration& time = timelines.front().makespan;

@@ -8,6 +8,7 @@
 #include "core/interval.hpp"
 #include "models/run/economy.hpp"
 #include "models/run/whole_run.hpp"
+#include "studies/formats/scenario_format.hpp"
 
 namespace epochcast::studies {
 namespace {
@@ -27,19 +28,19 @@ struct RunState {
 /// Gives each part the error that the fit leaves unexplained on rows held out, as a factor of 1 with a slope. It
 /// includes the spread from run to run. Variants of one machine and stack share it, so it cancels in their ratio.
 void add_model_error(RunTimes& run, const Scenario& scenario, const Calibration& calibration) {
-  const Input given = scenario.input.find("given").value_or(Input());
+  const GivenTimes& given = scenario.given;
   const auto error = [&](std::string_view field, double fallback) {
     const std::string name = fmt::format("runs.error.{}.{}.{}.{}", scenario.platform.name,
                                          scenario.platform.node.device.name, scenario.stack.name, field);
     return Traced(1, {{&Parameter::named(name, calibration.residual_sd("runs", field, fallback)), 1}});
   };
-  if (!given.has("train_epoch")) {
+  if (!given.train_epoch) {
     const Traced step = error("train_epoch_s", 0.1);
     run.step.time = run.step.time * step;
     run.train_epoch = run.train_epoch * step;
   }
-  if (!given.has("eval")) run.eval = run.eval * error("eval_s", 0.25);
-  if (!given.has("staging")) run.staging = run.staging * error("staging_s", 0.4);
+  if (!given.eval) run.eval = run.eval * error("eval_s", 0.25);
+  if (!given.staging) run.staging = run.staging * error("staging_s", 0.4);
   run.warm_up = run.warm_up * error("warm_up_s", 0.6);
   run.between_epochs = run.between_epochs * error("between_epochs_s", 1);
   if (!run.epochs_stated) run.epochs *= error("epochs", 0.15);
@@ -155,7 +156,7 @@ Pending plan_run_prediction(const Input& scenario, const Calibration& calibratio
             RunTimes run = finish(timelines);
             if (options.intervals && !job.stack.ideal) add_model_error(run, job, state->calibration);
             const Count nodes = job.layout.nodes + job.sync.server_nodes(job.layout.training_nodes());
-            const Economy bill = economy(job.input, job.platform.node, nodes * job.layout.instances, state->notes);
+            const Economy bill = economy(job.prices, job.platform.node, nodes * job.layout.instances, state->notes);
             Answer answer{run_fields(run, job, bill)};
             answer.fields.merge(run.step.figures);
             if (options.report) answer.result = report_run(run, answer, bill, options.intervals, *state);

@@ -11,7 +11,7 @@
 #include "core/input/load.hpp"
 #include "core/input/table.hpp"
 #include "core/input/text.hpp"
-#include "models/training/scenario.hpp"
+#include "studies/formats/scenario_format.hpp"
 #include "studies/readers/log_format.hpp"
 #include "studies/readers/log_text.hpp"
 #include "studies/readers/updates.hpp"

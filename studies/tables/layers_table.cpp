@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "models/layers/kernel_time.hpp"
-#include "models/layers/layer_columns.hpp"
-#include "models/layers/operators.hpp"
+#include "studies/formats/operators.hpp"
+#include "studies/layers/layer_columns.hpp"
 #include "studies/tables/device_rows.hpp"
 
 namespace epochcast::studies {

@@ -11,6 +11,7 @@
 #include "core/input/text.hpp"
 #include "models/layers/framework_step.hpp"
 #include "models/layers/kernel_terms.hpp"
+#include "studies/formats/workload_format.hpp"
 #include "studies/tables/device_rows.hpp"
 
 namespace epochcast::studies {

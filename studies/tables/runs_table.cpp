@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "core/input/text.hpp"
+#include "studies/formats/scenario_format.hpp"
 #include "studies/predict/run_prediction.hpp"
 
 namespace epochcast::studies {

@@ -11,6 +11,7 @@
 #include "core/engine/timeline.hpp"
 #include "core/input/catalog.hpp"
 #include "models/collectives/algorithm.hpp"
+#include "studies/formats/library_format.hpp"
 #include "tests/machines.hpp"
 
 namespace epochcast::tests {
@@ -30,7 +31,7 @@ struct Trial {
   Notes notes;
 
   Communicator communicator(bool exhaustive = false) {
-    return {platform, layout, library, calibration, exhaustive, notes};
+    return {platform, layout, find_library(library), calibration, exhaustive, notes};
   }
   Timeline run(const CollectiveCall& call) { return simulate(communicator().plan(call).plan); }
   double seconds(CollectiveOp op, double bytes, const std::string& algorithm = "default") {

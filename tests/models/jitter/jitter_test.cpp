@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "core/fit/calibration.hpp"
+#include "studies/formats/jitter_format.hpp"
 #include "tests/support.hpp"
 
 namespace epochcast::tests {
@@ -13,7 +14,7 @@ namespace {
 using testing::HasSubstr;
 
 Jitter jitter_of(std::string_view scenario, Count ranks, double pass = 0.1) {
-  return parse_jitter(json_input(scenario), {.ranks = ranks, .ranks_per_node = 4, .pass = Seconds(pass)});
+  return job_jitter(parse_jitter(json_input(scenario), ranks, 4), {.ranks = ranks, .pass = Seconds(pass)});
 }
 
 TEST(Jitter, OneSlowRankSetsThePace) {
@@ -35,7 +36,7 @@ TEST(Jitter, ExponentialDelaysAddTheHarmonicNumber) {
 
 TEST(Jitter, TwoLognormalRanksHaveAClosedForm) {
   for (const double cv : {1e-5, 0.05, 1.0, 10.0}) {
-    const Jitter jitter = parse_jitter(Input(), {.ranks = 2, .pass = Seconds(1), .fitted_cv = cv});
+    const Jitter jitter = job_jitter({}, {.ranks = 2, .pass = Seconds(1), .fitted_cv = cv});
     EXPECT_NEAR(slowest_factor(jitter).value(), 1 + std::erf(std::sqrt(std::log1p(cv * cv)) / 2), 1e-7);
   }
 }
@@ -43,7 +44,7 @@ TEST(Jitter, TwoLognormalRanksHaveAClosedForm) {
 TEST(Jitter, TheFittedSpreadHasASlope) {
   // For a small cv the slower of two takes 1 + cv / sqrt(pi).
   const Traced cv = 0.01 * Calibration().factor("test.jitter", 1);
-  const Traced slowest = slowest_factor(parse_jitter(Input(), {.ranks = 2, .pass = Seconds(1), .fitted_cv = cv}));
+  const Traced slowest = slowest_factor(job_jitter({}, {.ranks = 2, .pass = Seconds(1), .fitted_cv = cv}));
   ASSERT_EQ(slowest.slopes().size(), 1);
   EXPECT_NEAR(slowest.slopes()[0].slope, 0.01 * std::numbers::inv_sqrtpi, 1e-6);
 }
@@ -77,11 +78,10 @@ TEST(Jitter, EveryLawAgreesWithItsDraws) {
 }
 
 TEST(Jitter, AnotherDeviceTakesItsOwnTime) {
-  const Jitter jitter =
-      parse_jitter(json_input(R"({"slow_ranks": [{"nodes": 1, "device": "k80"}]})"),
-                   {.ranks = 8, .ranks_per_node = 2, .pass = Seconds(0.1), .pass_on = [](const Device& device) {
-                      return Duration(device.name == "k80" ? 0.4 : 0.1);
-                    }});
+  const Jitter jitter = job_jitter(parse_jitter(json_input(R"({"slow_ranks": [{"nodes": 1, "device": "k80"}]})"), 8, 2),
+                                   {.ranks = 8, .pass = Seconds(0.1), .pass_on = [](const Device& device) {
+                                      return Duration(device.name == "k80" ? 0.4 : 0.1);
+                                    }});
   EXPECT_EQ(jitter.groups[0].ranks, 2);
   EXPECT_DOUBLE_EQ(slowest_factor(jitter).value(), 4);
 }

@@ -7,6 +7,7 @@
 #include "core/input/load.hpp"
 #include "models/layers/kernels.hpp"
 #include "models/layers/step_work.hpp"
+#include "studies/formats/workload_format.hpp"
 #include "tests/support.hpp"
 
 namespace epochcast::tests {

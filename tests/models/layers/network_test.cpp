@@ -1,5 +1,5 @@
 #include "core/input/catalog.hpp"
-#include "models/layers/layer_columns.hpp"
+#include "studies/layers/layer_columns.hpp"
 #include "tests/models/layers/layer_fixtures.hpp"
 
 namespace epochcast::tests {

@@ -8,10 +8,11 @@ namespace {
 
 Timeline load_tier(Tier tier, Access access, const StorageLoad& load) {
   Platform platform{.calibrated_as = "test"};
-  platform.storage = parse_storage(json_input(R"({
+  platform.storage = parse_storage(json_input(R"({"storage": {
       "shared": {"read_bandwidth": "700 GB/s", "write_bandwidth": "70 GB/s", "client_bandwidth": "10 GB/s",
                  "metadata_rate": "1000 /s"},
-      "local": {"read_bandwidth": "4 GB/s", "shared_by": 16}})"));
+      "local": {"read_bandwidth": "4 GB/s", "shared_by": 16}}})"),
+                                   false);
   return simulate(storage_plan(effective_limits(platform, tier, access, Calibration()), load));
 }
 

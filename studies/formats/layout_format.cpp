@@ -1,19 +1,19 @@
-#include "models/training/layout.hpp"
+#include "studies/formats/layout_format.hpp"
 
 #include <fmt/format.h>
 
-namespace epochcast::models {
+namespace epochcast::studies {
 namespace {
 
 constexpr Count kMostDevices = 4'000'000;
 constexpr Count kLargestBatch = 1'000'000'000;
 
-void place_devices(const Input& scenario, const Platform& platform, Count usual_local_batch, Layout& layout,
+void place_devices(const Input& scenario, const Platform& platform, Count default_local_batch, Layout& layout,
                    Notes& notes) {
   const Count per_node = platform.node.devices;
   Count devices = scenario.count_or("devices", 0, 1, kMostDevices);
   if (devices == 0 && !scenario.has("nodes") && scenario.has("global_batch")) {
-    const Count local_batch = scenario.count_or("local_batch", usual_local_batch, 1, kLargestBatch);
+    const Count local_batch = scenario.count_or("local_batch", default_local_batch, 1, kLargestBatch);
     const Count replicas = std::max<Count>(1, scenario.at("global_batch").count(1, kLargestBatch) / local_batch);
     devices = replicas * layout.model_parallel + layout.eval_devices;
   }
@@ -48,7 +48,7 @@ void place_devices(const Input& scenario, const Platform& platform, Count usual_
   }
 }
 
-void divide_batch(const Input& scenario, Count usual_local_batch, Layout& layout, Notes& notes) {
+void divide_batch(const Input& scenario, Count default_local_batch, Layout& layout, Notes& notes) {
   const Count replicas = layout.replicas();
   const Count global = scenario.count_or("global_batch", 0, 1, kLargestBatch);
   if (scenario.has("local_batch")) {
@@ -67,7 +67,7 @@ void divide_batch(const Input& scenario, Count usual_local_batch, Layout& layout
     layout.local_batch = global / replicas;
     notes.defaulted("local_batch", fmt::format("{}: the global batch over {} replicas", layout.local_batch, replicas));
   } else {
-    layout.local_batch = usual_local_batch;
+    layout.local_batch = default_local_batch;
     notes.defaulted("local_batch", fmt::format("{}: usual for the workload", layout.local_batch));
   }
   if (global == 0) {
@@ -77,15 +77,15 @@ void divide_batch(const Input& scenario, Count usual_local_batch, Layout& layout
 
 }  // namespace
 
-Layout parse_layout(const Input& scenario, const Platform& platform, Count usual_local_batch, Notes& notes) {
+Layout parse_layout(const Input& scenario, const Platform& platform, Count default_local_batch, Notes& notes) {
   Layout layout;
   layout.eval_devices = scenario.count_or("eval_devices", 0, 0, kMostDevices);
   layout.instances = scenario.count_or("instances", 1, 1, kMostNodes);
   layout.model_parallel = scenario.count_or("model_parallel", 1, 1, kMostDevices);
   layout.grad_accumulation = scenario.count_or("grad_accumulation", 1, 1, 1024);
   layout.batchnorm_group = scenario.count_or("batchnorm_group", 1, 1, kMostDevices);
-  place_devices(scenario, platform, usual_local_batch, layout, notes);
-  divide_batch(scenario, usual_local_batch, layout, notes);
+  place_devices(scenario, platform, default_local_batch, layout, notes);
+  divide_batch(scenario, default_local_batch, layout, notes);
   if (layout.replicas() % layout.batchnorm_group != 0) {
     scenario.fail("batchnorm_group",
                   fmt::format("{} does not divide the {} replicas", layout.batchnorm_group, layout.replicas()));
@@ -93,4 +93,4 @@ Layout parse_layout(const Input& scenario, const Platform& platform, Count usual
   return layout;
 }
 
-}  // namespace epochcast::models
+}  // namespace epochcast::studies

@@ -1,4 +1,4 @@
-#include "models/program/formula.hpp"
+#include "studies/formats/formula.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -13,7 +13,7 @@
 
 #include "core/input/text.hpp"
 
-namespace epochcast::models {
+namespace epochcast::studies {
 namespace {
 
 constexpr int kDeepestFormula = 64;
@@ -263,4 +263,4 @@ Count Formulas::count_or(const Input& object, std::string_view key, Count fallba
   return member ? count(*member, least, most) : fallback;
 }
 
-}  // namespace epochcast::models
+}  // namespace epochcast::studies

@@ -7,9 +7,9 @@
 #include <string_view>
 
 #include "core/input/input.hpp"
-#include "models/namespace.hpp"
+#include "studies/namespace.hpp"
 
-namespace epochcast::models {
+namespace epochcast::studies {
 
 /// A number in base units, whose dimension is known only once it has been read.
 struct Amount {
@@ -50,4 +50,4 @@ class Formulas {
   Names names_;
 };
 
-}  // namespace epochcast::models
+}  // namespace epochcast::studies

@@ -1,8 +1,12 @@
-#include "models/layers/workload.hpp"
+#include "studies/formats/workload_format.hpp"
 
-#include "models/layers/network.hpp"
+#include <deque>
+#include <nlohmann/json.hpp>
 
-namespace epochcast::models {
+#include "core/input/load.hpp"
+#include "studies/formats/layers_format.hpp"
+
+namespace epochcast::studies {
 
 Workload parse_workload(const Input& input) {
   input.allow({"schema", "extends", "name", "description", "sources", "train_samples", "eval_samples", "sample_size",
@@ -10,7 +14,6 @@ Workload parse_workload(const Input& input) {
                "program"});
   Workload workload;
   workload.name = input.text_or("name", "unnamed");
-  workload.source = input;
   // A program that does not train has neither layers nor samples.
   if (input.has("program") && !input.has("layers")) {
     workload.network = std::make_shared<const Network>();
@@ -35,4 +38,17 @@ Workload parse_workload(const Input& input) {
   return workload;
 }
 
-}  // namespace epochcast::models
+std::shared_ptr<const WorkloadFile> load_workload(const Input& reference) {
+  constexpr std::size_t kRemembered = 8;
+  thread_local std::deque<std::shared_ptr<const WorkloadFile>> recent;
+  const Input source = resolve(reference, "workload");
+  for (const auto& known : recent) {
+    if (&known->input.json() == &source.json()) return known;
+    if (known->input.json() == source.json() && known->input.where() == source.where()) return known;
+  }
+  recent.push_front(std::make_shared<const WorkloadFile>(WorkloadFile{source, parse_workload(source)}));
+  if (recent.size() > kRemembered) recent.pop_back();
+  return recent.front();
+}
+
+}  // namespace epochcast::studies

@@ -1,13 +1,16 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "core/input/input.hpp"
 #include "models/layers/network.hpp"
+#include "studies/namespace.hpp"
 
-namespace epochcast::models {
+namespace epochcast::studies {
 
 /// An entry of `layers`, with each "$name" replaced by its value.
 class LayerFields {
@@ -37,9 +40,20 @@ class LayerFields {
 
 inline constexpr Count kLongestAxis = 1'000'000'000;
 
-const Operator& find_operator(const Input& name);
+TensorShape parse_tensor_shape(const Input& list);
+
+/// An operator, and how a workload's file states it.
+struct OperatorFormat : Operator {
+  /// Reads the operator's keys, and works out the output and parameters.
+  void (*infer)(const LayerFields& fields, std::span<const TensorShape> inputs, Operation& operation);
+  std::vector<std::string_view> keys;
+};
+
+std::span<const OperatorFormat> operator_formats();
+const OperatorFormat& format_of(const Operator& op);
+const OperatorFormat& find_operator(const Input& name);
 
 /// The layer that `fields` describe, on these inputs.
-Operation infer_operation(const Operator& op, const LayerFields& fields, std::span<const TensorShape> inputs);
+Operation infer_operation(const OperatorFormat& op, const LayerFields& fields, std::span<const TensorShape> inputs);
 
-}  // namespace epochcast::models
+}  // namespace epochcast::studies

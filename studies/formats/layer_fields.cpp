@@ -3,9 +3,9 @@
 #include <nlohmann/json.hpp>
 
 #include "core/input/text.hpp"
-#include "models/layers/operators.hpp"
+#include "studies/formats/operators.hpp"
 
-namespace epochcast::models {
+namespace epochcast::studies {
 namespace {
 
 Input substituted(const Input& value, const LayerFields::Bindings* bindings) {
@@ -39,4 +39,4 @@ bool LayerFields::flag_or(std::string_view key, bool fallback) const {
 
 void LayerFields::fail(std::string_view cause) const { entry_.fail(fmt::format("layer {}: {}", quoted(name_), cause)); }
 
-}  // namespace epochcast::models
+}  // namespace epochcast::studies

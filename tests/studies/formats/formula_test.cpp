@@ -1,4 +1,4 @@
-#include "models/program/formula.hpp"
+#include "studies/formats/formula.hpp"
 
 #include <nlohmann/json.hpp>
 

@@ -1,12 +1,12 @@
-#include "models/layers/layer_columns.hpp"
+#include "studies/layers/layer_columns.hpp"
 
 #include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
 
-#include "models/layers/operators.hpp"
+#include "studies/formats/operators.hpp"
 
-namespace epochcast::models {
+namespace epochcast::studies {
 namespace {
 
 struct AxisColumns {
@@ -20,7 +20,7 @@ bool has_window(const Operator& op) { return op.family == OpFamily::kConv || op.
 
 bool fits_a_row(const Operator& op) {
   return has_window(op) || op.family == OpFamily::kDense || op.family == OpFamily::kNorm ||
-         (op.family == OpFamily::kPointwise && op.keys.empty());
+         (op.family == OpFamily::kPointwise && format_of(op).keys.empty());
 }
 
 /// A window along one axis. `pad_end_*` is given only where it differs, and `output_pad_*` where there is any.
@@ -65,7 +65,7 @@ Json columns_of_operation(const Operation& operation) {
 }
 
 Operation operation_of_columns(const Input& row) {
-  const Operator& op = find_operator(row.at("op"));
+  const OperatorFormat& op = find_operator(row.at("op"));
   if (!fits_a_row(op)) throw NotModelled(fmt::format("{}: a layers table cannot describe `{}`", row.where(), op.name));
   const auto column = [&](std::string_view name) { return row.at(name).count(1, kLongestAxis); };
   const auto column_or = [&](std::string_view name, Count fallback) {
@@ -96,4 +96,4 @@ Operation operation_of_columns(const Input& row) {
                          {&input, 1});
 }
 
-}  // namespace epochcast::models
+}  // namespace epochcast::studies

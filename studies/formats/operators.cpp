@@ -1,4 +1,4 @@
-#include "models/layers/operators.hpp"
+#include "studies/formats/operators.hpp"
 
 #include <fmt/format.h>
 
@@ -7,7 +7,7 @@
 
 #include "core/input/text.hpp"
 
-namespace epochcast::models {
+namespace epochcast::studies {
 namespace {
 
 using Shapes = std::span<const TensorShape>;
@@ -228,7 +228,7 @@ void infer_timed(const LayerFields& fields, Shapes /*inputs*/, Operation& operat
   operation.parameters = operation.stated.gradient.value() / sizeof(float);
 }
 
-std::vector<Operator> make_operators() {
+std::vector<OperatorFormat> make_operators() {
   using enum OpFamily;
   using enum Keeps;
   const std::vector<std::string_view> conv{"channels", "kernel", "stride", "padding", "dilation", "groups", "bias"};
@@ -238,54 +238,70 @@ std::vector<Operator> make_operators() {
   // Sweeps are those of separate kernels. A norm reads its input once for the statistics and once to apply them, and
   // its backward pass does the same with the input and the output's gradient.
   return {
-      {"conv", kConv, infer_conv, conv, kInput},
-      {"conv-transpose", kConv, infer_conv, conv_transpose, kInput},
-      {"dense", kDense, infer_dense, {"features", "bias"}, kInput},
-      {"matmul", kMatmul, infer_matmul, {"transpose"}, kInput},
-      {"attention", kAttention, infer_attention, {"heads"}, kInput},
-      {"maxpool", kPool, infer_pool, pool, kInput, {1, 2}, {2, 2}},
-      {"avgpool", kPool, infer_pool, pool, kNothing, {1, 1}, {1, 1}},
-      {"upsample", kPool, infer_upsample, {"shape", "scale"}, kNothing, {1, 1}, {1, 1}},
-      {"batchnorm", kNorm, infer_scaled_norm, {}, kInput, {2, 1}, {3, 2}},
-      {"layernorm", kNorm, infer_scaled_norm, {}, kInput, {1, 1}, {3, 2}},
-      {"lrn", kNorm, infer_same, {}, kInput, {1, 1}, {2, 2}},
-      {"softmax", kNorm, infer_same, {}, kOutput, {1, 1}, {1, 2}},
-      {"relu", kPointwise, infer_same, {}, kOutput, {1, 1}, {1, 2}},
-      {"leaky-relu", kPointwise, infer_same, {}, kOutput, {1, 1}, {1, 2}},
-      {"sigmoid", kPointwise, infer_same, {}, kOutput, {1, 1}, {1, 2}},
-      {"tanh", kPointwise, infer_same, {}, kOutput, {1, 1}, {1, 2}},
-      {"gelu", kPointwise, infer_same, {}, kInput, {1, 1}, {2, 1}},
-      {"silu", kPointwise, infer_same, {}, kInput, {1, 1}, {2, 1}},
-      {"dropout", kPointwise, infer_same, {}, kNothing, {1, 1.25}, {1, 1.25}},
-      {"add", kPointwise, infer_broadcast, {}, kNothing, {1, 1}, {0, 0}},
-      {"multiply", kPointwise, infer_broadcast, {}, kInput, {1, 1}, {2, 2}},
-      {"concat", kPointwise, infer_concat, {"axis"}, kNothing, {1, 1}, {1, 1}},
-      {"generic", kPointwise, infer_generic, {"type", "shape", "parameters"}, kInput, {1, 1}, {1, 1}},
-      {"flatten", kView, infer_view, {}},
-      {"reshape", kView, infer_view, {"shape"}},
-      {"slice", kView, infer_view, {"shape"}},
-      {"coarse",
-       kCoarse,
+      {{"conv", kConv, kInput}, infer_conv, conv},
+      {{"conv-transpose", kConv, kInput}, infer_conv, conv_transpose},
+      {{"dense", kDense, kInput}, infer_dense, {"features", "bias"}},
+      {{"matmul", kMatmul, kInput}, infer_matmul, {"transpose"}},
+      {{"attention", kAttention, kInput}, infer_attention, {"heads"}},
+      {{"maxpool", kPool, kInput, {1, 2}, {2, 2}}, infer_pool, pool},
+      {{"avgpool", kPool, kNothing, {1, 1}, {1, 1}}, infer_pool, pool},
+      {{"upsample", kPool, kNothing, {1, 1}, {1, 1}}, infer_upsample, {"shape", "scale"}},
+      {{"batchnorm", kNorm, kInput, {2, 1}, {3, 2}}, infer_scaled_norm, {}},
+      {{"layernorm", kNorm, kInput, {1, 1}, {3, 2}}, infer_scaled_norm, {}},
+      {{"lrn", kNorm, kInput, {1, 1}, {2, 2}}, infer_same, {}},
+      {{"softmax", kNorm, kOutput, {1, 1}, {1, 2}}, infer_same, {}},
+      {{"relu", kPointwise, kOutput, {1, 1}, {1, 2}}, infer_same, {}},
+      {{"leaky-relu", kPointwise, kOutput, {1, 1}, {1, 2}}, infer_same, {}},
+      {{"sigmoid", kPointwise, kOutput, {1, 1}, {1, 2}}, infer_same, {}},
+      {{"tanh", kPointwise, kOutput, {1, 1}, {1, 2}}, infer_same, {}},
+      {{"gelu", kPointwise, kInput, {1, 1}, {2, 1}}, infer_same, {}},
+      {{"silu", kPointwise, kInput, {1, 1}, {2, 1}}, infer_same, {}},
+      {{"dropout", kPointwise, kNothing, {1, 1.25}, {1, 1.25}}, infer_same, {}},
+      {{"add", kPointwise, kNothing, {1, 1}, {0, 0}}, infer_broadcast, {}},
+      {{"multiply", kPointwise, kInput, {1, 1}, {2, 2}}, infer_broadcast, {}},
+      {{"concat", kPointwise, kNothing, {1, 1}, {1, 1}}, infer_concat, {"axis"}},
+      {{"generic", kPointwise, kInput, {1, 1}, {1, 1}}, infer_generic, {"type", "shape", "parameters"}},
+      {{"flatten", kView}, infer_view, {}},
+      {{"reshape", kView}, infer_view, {"shape"}},
+      {{"slice", kView}, infer_view, {"shape"}},
+      {{"coarse", kCoarse},
        infer_coarse,
        {"flops", "traffic", "activations", "exchange", "kernels", "parameters", "backward"}},
-      {"timed", kTimed, infer_timed, {"forward", "backward", "gradient"}},
+      {{"timed", kTimed}, infer_timed, {"forward", "backward", "gradient"}},
   };
 }
 
 }  // namespace
 
-const Operator& find_operator(const Input& name) {
-  static const std::vector<Operator> operators = make_operators();
+TensorShape parse_tensor_shape(const Input& list) {
+  constexpr std::size_t kMostAxes = 8;
+  TensorShape shape;
+  for (const Input& extent : list.items()) shape.push_back(extent.count(1, kLongestAxis));
+  if (shape.empty() || shape.size() > kMostAxes) list.fail(fmt::format("a shape has 1 to {} axes", kMostAxes));
+  if (element_count(shape) > kLargestCount) list.fail(fmt::format("has more than {:g} elements", 1.0 * kLargestCount));
+  return shape;
+}
+
+std::span<const OperatorFormat> operator_formats() {
+  static const std::vector<OperatorFormat> operators = make_operators();
+  return operators;
+}
+
+const OperatorFormat& format_of(const Operator& op) {
+  return *std::ranges::find(operator_formats(), op.name, &OperatorFormat::name);
+}
+
+const OperatorFormat& find_operator(const Input& name) {
   const std::string text = lower_case(name.text());
   std::vector<std::string_view> names;
-  for (const Operator& op : operators) {
+  for (const OperatorFormat& op : operator_formats()) {
     if (op.name == text) return op;
     names.push_back(op.name);
   }
   name.fail(fmt::format("unknown op {}; {}", quoted(text), suggest(text, names)));
 }
 
-Operation infer_operation(const Operator& op, const LayerFields& fields, std::span<const TensorShape> inputs) {
+Operation infer_operation(const OperatorFormat& op, const LayerFields& fields, std::span<const TensorShape> inputs) {
   if (inputs[0].empty() && !op.states_its_work()) {
     fields.fail("its input has no shape; state the workload's `input`");
   }
@@ -301,4 +317,4 @@ Operation infer_operation(const Operator& op, const LayerFields& fields, std::sp
   return operation;
 }
 
-}  // namespace epochcast::models
+}  // namespace epochcast::studies

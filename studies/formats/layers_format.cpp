@@ -1,0 +1,259 @@
+#include "studies/formats/layers_format.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <nlohmann/json.hpp>
+#include <set>
+#include <utility>
+
+#include "core/input/text.hpp"
+#include "studies/formats/operators.hpp"
+
+namespace epochcast::studies {
+namespace {
+
+constexpr std::size_t kMostLayers = 100'000;
+constexpr std::size_t kMostEntries = 4 * kMostLayers;
+constexpr std::size_t kMostVariables = 1000;
+constexpr int kDeepestBlock = 32;
+
+/// Whether the operator's shapes give it a count of parameters, which `parameters` may replace.
+bool infers_parameters(const Operator& op) {
+  return op.family == OpFamily::kConv || op.family == OpFamily::kDense || op.name.ends_with("norm");
+}
+
+/// What an entry says of a layer's weights, beyond their shapes.
+struct WeightUse {
+  bool frozen = false;
+  std::optional<Input> parameters;
+
+  void apply(const LayerFields& fields, Operation& operation) const {
+    if (parameters) operation.parameters = static_cast<double>(parameters->count(0));
+    operation.weight_gradient = operation.weight_gradient || operation.parameters > 0;
+    if (!frozen) return;
+    if (operation.op->states_its_work()) fields.fail("it cannot be `frozen`, as it states its own backward pass");
+    operation.frozen_parameters = std::exchange(operation.parameters, 0);
+    operation.weight_gradient = false;
+  }
+};
+
+/// Expands blocks and repeats into a flat list, following the tensors between the layers.
+class NetworkBuilder {
+ public:
+  explicit NetworkBuilder(const Input& workload) : blocks_(workload.find("blocks")) {
+    if (const std::optional<Input> input = workload.find("input")) network_.input = parse_tensor_shape(*input);
+    collect_variables(workload.json());
+    std::sort(variables_.begin(), variables_.end());
+    variables_.erase(std::unique(variables_.begin(), variables_.end()), variables_.end());
+    if (variables_.size() > kMostVariables)
+      workload.fail("layers", fmt::format("use more than {} \"$names\"", kMostVariables));
+    const LayerFields::Bindings bindings{checked_values(workload)};
+    Scope scope{.bindings = &bindings, .input = add_tensor(network_.input, false)};
+    add_list(workload.at("layers"), scope);
+    if (operations_.empty()) workload.fail("layers", "has no layer");
+  }
+
+  Network finish() && {
+    std::map<Operation, std::size_t> distinct;
+    for (const Tensor& tensor : tensors_) {
+      if (!tensor.layer) {
+        network_.kept_inputs += tensor.kept ? element_count(tensor.shape) : 0;
+        continue;
+      }
+      Operation& operation = operations_[*tensor.layer];
+      operation.extra_readers = tensor.learns ? std::max<Count>(tensor.readers - 1, 0) : 0;
+      const auto [found, fresh] = distinct.try_emplace(operation, distinct.size());
+      if (fresh) network_.operations.push_back(std::move(operation));
+      network_.layers[*tensor.layer].operation = found->second;
+      network_.layers[*tensor.layer].kept = tensor.kept;
+    }
+    return std::move(network_);
+  }
+
+ private:
+  struct Tensor {
+    TensorShape shape;
+    bool learns;          ///< It depends on a parameter, and so has a gradient.
+    std::size_t storage;  ///< The tensor whose memory it uses: itself, unless it is a view.
+    std::optional<std::size_t> layer;
+    bool kept = false;
+    Count readers = 0;
+  };
+  struct Scope {
+    const Scope* outer = nullptr;
+    const LayerFields::Bindings* bindings = nullptr;
+    std::string prefix;
+    int depth = 0;
+    bool frozen = false;
+    std::size_t input = 0, previous = 0;
+    std::map<std::string, std::size_t> named;
+  };
+
+  void collect_variables(const Json& value) {
+    const std::string_view text = value.is_string() ? value.get_ref<const std::string&>() : std::string_view();
+    if (text.starts_with('$')) variables_.push_back(text.substr(1));
+    if (!value.is_structured()) return;
+    for (const Json& member : value) collect_variables(member);
+  }
+
+  /// The `with` of a file, block or entry. A name that no layer uses is a typing error.
+  std::optional<Input> checked_values(const Input& holder) {
+    std::optional<Input> values = holder.find("with");
+    if (values && checked_.insert(&values->json()).second) values->allow(variables_);
+    return values;
+  }
+
+  std::size_t add_tensor(TensorShape shape, bool learns) {
+    tensors_.push_back({std::move(shape), learns, tensors_.size()});
+    return tensors_.size() - 1;
+  }
+
+  static std::size_t named_tensor(const Input& reference, const Scope& scope) {
+    const std::string name = reference.text();
+    if (name == "previous") return scope.previous;
+    if (name == "input") return scope.input;
+    std::vector<std::string_view> known{"previous", "input"};
+    for (const Scope* each = &scope; each != nullptr; each = each->outer) {
+      if (const auto found = each->named.find(name); found != each->named.end()) return found->second;
+    }
+    for (const auto& entry : scope.named) known.push_back(entry.first);
+    reference.fail(fmt::format("no earlier layer is named {}; {}", quoted(name), suggest(name, known)));
+  }
+
+  std::vector<std::size_t> sources(const LayerFields& fields, const Scope& scope) {
+    const std::optional<Input> from = fields.find("from");
+    if (const std::optional<Input> shape = fields.find("input")) {
+      if (from) fields.fail("state `from` or `input`, not both");
+      const std::size_t stated = add_tensor(parse_tensor_shape(*shape), tensors_[scope.previous].learns);
+      if (element_count(tensors_[stated].shape) == element_count(tensors_[scope.previous].shape)) {
+        tensors_[stated].storage = tensors_[scope.previous].storage;
+      }
+      return {stated};
+    }
+    if (!from) return {scope.previous};
+    if (!from->is_list()) return {named_tensor(*from, scope)};
+    std::vector<std::size_t> all;
+    for (const Input& each : from->items()) all.push_back(named_tensor(each, scope));
+    if (all.empty()) from->fail("names no layer");
+    return all;
+  }
+
+  std::size_t add_layer(const OperatorFormat& op, const LayerFields& fields, std::string name,
+                        const std::vector<std::size_t>& inputs, const WeightUse& weights) {
+    if (operations_.size() == kMostLayers) fields.fail(fmt::format("more than {} layers", kMostLayers));
+    std::vector<TensorShape> shapes;
+    bool learns = false;
+    for (const std::size_t input : inputs) {
+      shapes.push_back(tensors_[input].shape);
+      learns = learns || tensors_[input].learns;
+      if (op.name != "slice") ++tensors_[input].readers;
+    }
+    Operation& operation = operations_.emplace_back(infer_operation(op, fields, shapes));
+    operation.input_gradient = learns;
+    weights.apply(fields, operation);
+    // A product with fixed weights passes its gradient on without looking at its input.
+    const bool linear = op.family == OpFamily::kConv || op.family == OpFamily::kDense;
+    if (op.keeps == Keeps::kInput && (linear ? operation.weight_gradient : operation.learns())) {
+      for (const std::size_t input : inputs) tensors_[tensors_[input].storage].kept = true;
+    }
+    const std::size_t output = add_tensor(operation.output, operation.learns());
+    tensors_[output].layer = network_.layers.size();
+    tensors_[output].kept = op.keeps == Keeps::kOutput && operation.learns();
+    if (op.family == OpFamily::kView) tensors_[output].storage = tensors_[inputs[0]].storage;
+    network_.layers.push_back({std::move(name), 0});
+    return output;
+  }
+
+  [[nodiscard]] Input block_named(const Input& name) const {
+    const std::string text = name.text();
+    if (const std::optional<Input> block = blocks_ ? blocks_->find(text) : std::nullopt) {
+      block->allow({"with", "layers", "description"});
+      return *block;
+    }
+    name.fail(fmt::format("`blocks` has no {}", quoted(text)));
+  }
+
+  std::size_t add_block(const Input& entry, const LayerFields& fields, const std::string& name,
+                        const std::vector<std::size_t>& inputs, const Scope& scope, bool frozen) {
+    entry.allow({entry.has("block") ? "block" : "layers", "with", "name", "from", "input", "repeat", "then", "frozen"});
+    if (scope.depth == kDeepestBlock) fields.fail(fmt::format("blocks nest deeper than {}", kDeepestBlock));
+    if (inputs.size() != 1) fields.fail("a block takes one input");
+    const std::optional<Input> block =
+        entry.has("block") ? std::optional(block_named(fields.at("block"))) : std::nullopt;
+    const LayerFields::Bindings defaults{block ? checked_values(*block) : std::nullopt, scope.bindings, scope.bindings};
+    const LayerFields::Bindings given{checked_values(entry), &defaults, scope.bindings};
+    Scope inner{&scope, &given, name + ".", scope.depth + 1, frozen, inputs[0]};
+    add_list(block.value_or(entry).at("layers"), inner);
+    return inner.previous;
+  }
+
+  static const OperatorFormat& checked_operator(const Input& entry, const LayerFields& fields) {
+    const OperatorFormat& op = find_operator(fields.at("op"));
+    std::vector<std::string_view> keys{"op", "name", "from", "input", "repeat", "then", "frozen"};
+    keys.insert(keys.end(), op.keys.begin(), op.keys.end());
+    if (infers_parameters(op)) keys.emplace_back("parameters");
+    entry.allow(keys);
+    return op;
+  }
+
+  void add_once(const Input& entry, const std::string& name, bool first, Scope& scope) {
+    const LayerFields fields(entry, name, scope.bindings);
+    if (++entries_ > kMostEntries) fields.fail(fmt::format("more than {} layers", kMostLayers));
+    // A repeat goes on from the one before, unless it joins several inputs.
+    const std::optional<Input> from = fields.find("from");
+    const bool chained = !first && !entry.has("input") && !(from && from->is_list());
+    const std::vector<std::size_t> inputs = chained ? std::vector{scope.previous} : sources(fields, scope);
+    const bool frozen = fields.flag_or("frozen", scope.frozen);
+    scope.previous =
+        entry.has("block") || entry.has("layers")
+            ? add_block(entry, fields, name, inputs, scope, frozen)
+            : add_layer(checked_operator(entry, fields), fields, name, inputs, {frozen, fields.find("parameters")});
+    if (const std::optional<Input> then = fields.find("then")) {
+      for (const Input& follower : then->items()) {
+        const OperatorFormat& op = find_operator(follower);
+        if (!op.keys.empty()) follower.fail("this op has keys, and so needs an entry of its own");
+        const std::string full = fmt::format("{}.{}", name, op.name);
+        scope.previous = add_layer(op, LayerFields(entry, full, scope.bindings), full, {scope.previous}, {frozen});
+      }
+    }
+  }
+
+  void add_list(const Input& list, Scope& scope) {
+    scope.previous = scope.input;
+    std::map<std::string, int> unnamed;
+    for (const Input& entry : list.items()) {
+      const LayerFields fields(entry, "", scope.bindings);
+      std::string name = entry.text_or("name", "");
+      if (name.empty()) {
+        const std::string kind = entry.has("layers") ? "group" : fields.at(entry.has("block") ? "block" : "op").text();
+        name = kind + std::to_string(++unnamed[kind]);
+      }
+      const Count repeat = fields.count_or("repeat", 1, 0);
+      if (++entries_ > kMostEntries || repeat > static_cast<Count>(kMostLayers)) {
+        entry.fail(fmt::format("more than {} layers", kMostLayers));
+      }
+      for (Count i = 1; i <= repeat; ++i) {
+        add_once(entry, repeat == 1 ? scope.prefix + name : fmt::format("{}{}.{}", scope.prefix, name, i), i == 1,
+                 scope);
+      }
+      if (repeat == 0 && entry.has("from")) scope.previous = sources(fields, scope)[0];
+      if (entry.has("name")) scope.named[name] = scope.previous;
+    }
+  }
+
+  std::optional<Input> blocks_;
+  std::vector<std::string_view> variables_;
+  std::set<const Json*> checked_;
+  Network network_;
+  std::vector<Operation> operations_;
+  std::vector<Tensor> tensors_;
+  std::size_t entries_ = 0;
+};
+
+}  // namespace
+
+Network parse_layers(const Input& workload) { return NetworkBuilder(workload).finish(); }
+
+}  // namespace epochcast::studies

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "core/notes.hpp"
+#include "models/training/layout.hpp"
+#include "platforms/platform.hpp"
+#include "studies/namespace.hpp"
+
+namespace epochcast::studies {
+
+/// Derives what the scenario leaves out, and refuses what contradicts itself or the machine.
+Layout parse_layout(const Input& scenario, const Platform& platform, Count default_local_batch, Notes& notes);
+
+}  // namespace epochcast::studies

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <memory>
+
+#include "core/input/input.hpp"
+#include "models/layers/workload.hpp"
+#include "studies/namespace.hpp"
+
+namespace epochcast::studies {
+
+/// `input` has its `extends` merged in.
+Workload parse_workload(const Input& input);
+
+/// A workload and its file. The sections `defaults`, `data`, `convergence` and `program` are read with the scenario,
+/// since what they mean depends on the job.
+struct WorkloadFile {
+  Input input;
+  Workload workload;
+};
+
+/// `reference` is a catalog name, a path or an object. Recent workloads are parsed once.
+std::shared_ptr<const WorkloadFile> load_workload(const Input& reference);
+
+}  // namespace epochcast::studies
