@@ -57,8 +57,7 @@ void set_peaks(const Input& input, Device& device) {
 Device load_at_depth(const Input& reference, int depth) {
   if (depth > kLongestExtendsChain) reference.fail("`like` goes round in a circle");
   const Input input = resolve(reference, "device");
-  input.allow({"schema", "extends", "like", "name", "description", "sources", "kind", "architecture", "peak",
-               "matrix_units", "memory", "memory_bandwidth", "units", "power"});
+  device_fields().allow(input);
   const std::optional<Input> like = input.find("like");
   Device device = like ? load_at_depth(*like, depth + 1) : Device{};
   device.name = input.text_or("name", like ? "like-" + device.name : "unnamed");
@@ -72,24 +71,57 @@ Device load_at_depth(const Input& reference, int depth) {
       if (!input.has(needed)) input.fail(needed, "is missing; state it, or name a device that this one is `like`");
     }
   }
-  constexpr std::array<std::string_view, 3> kKinds{"gpu", "cpu", "fpga"};
-  if (const auto kind = input.find("kind")) device.kind = kKinds[kind->choice(kKinds)];
-  device.architecture = lower_case(input.text_or("architecture", device.architecture));
-  if (const auto peaks = input.find("peak")) set_peaks(*peaks, device);
+  device_fields().read(input, device);
+  device.architecture = lower_case(device.architecture);
   // Vector units at best double their rate in 16 bits.
   const FlopRate vector_limit = 2.5 * device.peak(Precision::kFp32);
-  device.matrix_units =
-      input.flag_or("matrix_units", device.matrix_units || device.peak(Precision::kMixedFp16) > vector_limit ||
-                                        device.peak(Precision::kBf16) > vector_limit);
-  device.memory = input.quantity_or("memory", device.memory);
-  if (const auto bandwidth = input.find("memory_bandwidth"))
-    device.memory_bandwidth = plausible_rate<Bandwidth>(*bandwidth);
-  device.units = input.count_or("units", device.units, 1, 10'000'000);
-  device.power = input.quantity_or("power", device.power);
+  if (!input.has("matrix_units") &&
+      (device.peak(Precision::kMixedFp16) > vector_limit || device.peak(Precision::kBf16) > vector_limit)) {
+    device.matrix_units = true;
+  }
   return device;
 }
 
 }  // namespace
+
+const Section<Device>& device_fields() {
+  using F = Field<Device>;
+  static const Section<Device> fields(
+      "device",
+      {
+          F::declared("name", TextType(), "For results and fitted terms."),
+          F::declared("sources", any_type(), "Where the figures come from, in any form."),
+          F::declared("like", reference_type("device"),
+                      "The device that lends its fitted terms and any figure left out."),
+          F::routing<&Device::kind>("kind", ChoiceType(kDeviceKindNames), "A CPU's memory is the node's."),
+          F::stored<&Device::architecture>("architecture", TextType(),
+                                           "Devices of one architecture share fitted terms."),
+          F::parsed("peak", section_type("peak"), "Dense rates by precision, without sparsity.", set_peaks),
+          F::stored<&Device::matrix_units>("matrix_units", FlagType(), "Whether it has tensor cores."),
+          F::stored<&Device::memory>("memory", QuantityType<Bytes>(), "Of one device."),
+          F::parsed(
+              "memory_bandwidth", QuantityType<Bandwidth>(), "Of one device.",
+              [](const Input& value, Device& device) { device.memory_bandwidth = plausible_rate<Bandwidth>(value); }),
+          F::stored<&Device::units>("units", CountType(1, 10'000'000), "Multiprocessors or cores."),
+          F::stored<&Device::power>("power", QuantityType<Watts>(), "Of one device."),
+      },
+      {file_fields("device")});
+  return fields;
+}
+
+SectionInfo peak_fields() {
+  std::vector<FieldInfo> fields;
+  for (const std::string_view name : precision_type().names) {
+    if (name != kPrecisionNames[index_of(Precision::kFp16Storage)]) fields.push_back({name, QuantityType<FlopRate>()});
+  }
+  return {"peak", std::move(fields)};
+}
+
+ChoiceType precision_type() {
+  std::vector<std::string_view> names(kPrecisionNames.begin(), kPrecisionNames.end());
+  names.insert(names.end(), {"fp16", "fp32-or-tf32"});
+  return ChoiceType(names);
+}
 
 FlopRate Device::peak(Precision precision) const {
   const FlopRate own = peaks[index_of(precision)];

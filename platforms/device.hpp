@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/input/input.hpp"
+#include "core/input/fields.hpp"
 #include "platforms/namespace.hpp"
 
 namespace epochcast::platforms {
@@ -12,6 +12,8 @@ namespace epochcast::platforms {
 enum class Precision { kFp64, kFp32, kTf32, kBf16, kMixedFp16, kFp16Storage };
 inline constexpr std::array<std::string_view, 6> kPrecisionNames{"fp64", "fp32",       "tf32",
                                                                  "bf16", "mixed-fp16", "fp16-storage"};
+
+inline constexpr std::array<std::string_view, 3> kDeviceKindNames{"gpu", "cpu", "fpga"};
 
 /// A GPU or CPU, as its data sheet has it.
 struct Device {
@@ -40,5 +42,10 @@ Device load_device(const Input& reference);
 
 /// One of kPrecisionNames; also `fp16`, and `fp32-or-tf32` (a default that was not recorded, taken as tf32).
 Precision parse_precision(const Input& name);
+/// The names that parse_precision() takes.
+ChoiceType precision_type();
+
+const Section<Device>& device_fields();
+SectionInfo peak_fields();
 
 }  // namespace epochcast::platforms

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/input/input.hpp"
+#include "core/input/fields.hpp"
 #include "platforms/namespace.hpp"
 
 namespace epochcast::platforms {
@@ -50,7 +50,11 @@ struct NetworkSpec {
   [[nodiscard]] bool is_grid() const { return !dimensions.empty(); }
 };
 
-FabricSpec parse_fabric(const Input& fabric);
+const Section<FabricSpec>& fabric_fields();
+const Section<NetworkSpec>& network_fields();
+
 NetworkSpec parse_network(const Input& network, Count nodes);
+/// Appends the fields that decide routes, of every topology.
+void append_routes(const NetworkSpec& network, std::string& key);
 
 }  // namespace epochcast::platforms

@@ -13,35 +13,87 @@ namespace {
 
 constexpr Count kMostInNode = 1024;
 
-Node parse_node(const Input& input) {
-  input.allow({"device", "devices", "nics", "cores", "memory", "fabric", "host_bandwidth", "power", "host_power",
-               "price", "accelerator"});
-  Node node;
-  node.device = load_device(input.at("device"));
-  node.devices = input.count_or("devices", 1, 1, kMostInNode);
-  node.nics = input.count_or("nics", 1, 1, kMostInNode);
-  node.cores = input.count_or("cores", 0);
-  node.memory = input.quantity_or("memory", Bytes(std::numeric_limits<double>::infinity()));
-  if (const auto fabric = input.find("fabric")) node.fabric = parse_fabric(*fabric);
-  node.host_bandwidth = input.quantity_or("host_bandwidth", kUnlimited);
-  node.power = input.quantity_or("power", Watts());
-  node.host_power = input.quantity_or("host_power", Watts());
-  node.price = input.number_or("price", 0);
-  return node;
+/// `node.accelerator`.
+struct AcceleratorSpec {
+  Device device;
+  Count devices = 1;
+  Count nics = 1;
+  Bandwidth host_bandwidth = kUnlimited;
+};
+
+const Section<AcceleratorSpec>& accelerator_fields() {
+  using F = Field<AcceleratorSpec>;
+  static const Section<AcceleratorSpec> fields(
+      "accelerator", {
+                         F::parsed("device", reference_type("device"), "A catalog name, a file or an object.",
+                                   [](const Input& value, AcceleratorSpec& spec) { spec.device = load_device(value); })
+                             .needed(),
+                         F::stored<&AcceleratorSpec::devices>("devices", CountType(1, kMostInNode), "In one node."),
+                         F::declared("nodes", CountType(1, kMostNodes), "The nodes that hold any."),
+                         F::stored<&AcceleratorSpec::nics>("nics", CountType(1, kMostInNode), "Of one accelerator."),
+                         F::stored<&AcceleratorSpec::host_bandwidth>("host_bandwidth", QuantityType<Bandwidth>(),
+                                                                     "Host to one accelerator, in one direction."),
+                         F::declared("network", section_type("network"), "Between the accelerators.").needed(),
+                     });
+  return fields;
+}
+
+const Section<Node>& node_fields() {
+  using F = Field<Node>;
+  static const Section<Node> fields(
+      "node",
+      {
+          F::parsed("device", reference_type("device"), "A catalog name, a file or an object.",
+                    [](const Input& value, Node& node) { node.device = load_device(value); })
+              .needed(),
+          F::routing<&Node::devices>("devices", CountType(1, kMostInNode), "In one node."),
+          F::routing<&Node::nics>("nics", CountType(1, kMostInNode), "In one node."),
+          F::stored<&Node::cores>("cores", CountType(), "Host cores, which load and decode the input."),
+          F::stored<&Node::memory>("memory", QuantityType<Bytes>(), "Of the host."),
+          F::parsed("fabric", section_type("fabric"), "Between the devices.",
+                    [](const Input& value, Node& node) { node.fabric = fabric_fields().parse(value); }),
+          F::stored<&Node::host_bandwidth>("host_bandwidth", QuantityType<Bandwidth>(),
+                                           "Host to one device, in one direction."),
+          F::stored<&Node::power>("power", QuantityType<Watts>(), "Of the whole node."),
+          F::stored<&Node::host_power>("host_power", QuantityType<Watts>(), "Of everything but the devices."),
+          F::stored<&Node::price>("price", NumberType(), "Of one node."),
+          F::declared("accelerator", section_type("accelerator"), "A second kind of device. See docs/programs.md."),
+      });
+  return fields;
+}
+
+void read_node(const Input& node, Platform& platform) {
+  platform.node = node_fields().parse(node, {.memory = Bytes(std::numeric_limits<double>::infinity())});
+}
+
+const Section<Platform>& platform_fields() {
+  using F = Field<Platform>;
+  static const Section<Platform> fields(
+      "platform",
+      {
+          F::stored<&Platform::name>("name", TextType(), "For results."),
+          F::declared("sources", any_type(), "Where the figures come from, in any form."),
+          F::declared("calibrated_as", TextType(), "The name under which its fitted terms are kept."),
+          F::routing<&Platform::nodes>("nodes", CountType(1, kMostNodes), "In the whole machine.").needed(),
+          F::parsed("node", section_type("node"), "What each node holds.", read_node).needed(),
+          F::declared("network", section_type("network"),
+                      "Needed unless the machine is one node or one fabric domain."),
+          F::declared("storage", section_type("storage"), "Up to three tiers."),
+      },
+      {file_fields("platform")});
+  return fields;
 }
 
 void add_accelerators(const Input& input, Platform& platform) {
-  input.allow({"device", "devices", "nodes", "nics", "host_bandwidth", "network"});
-  platform.accelerators_per_node = input.count_or("devices", 1, 1, kMostInNode);
+  const AcceleratorSpec spec = accelerator_fields().parse(input);
+  platform.accelerators_per_node = spec.devices;
   Platform own;
   own.name = platform.name + "'s accelerators";
   own.calibrated_as = platform.calibrated_as + "-accelerators";
-  own.nodes = input.count_or("nodes", platform.nodes, 1, platform.nodes) * platform.accelerators_per_node;
+  own.nodes = input.count_or("nodes", platform.nodes, 1, platform.nodes) * spec.devices;
   if (own.nodes > kMostNodes) input.fail("devices", fmt::format("makes more than the limit of {} in all", kMostNodes));
-  own.node.device = load_device(input.at("device"));
-  own.node.memory = own.node.device.memory;
-  own.node.nics = input.count_or("nics", 1, 1, kMostInNode);
-  own.node.host_bandwidth = input.quantity_or("host_bandwidth", kUnlimited);
+  own.node = {
+      .device = spec.device, .nics = spec.nics, .memory = spec.device.memory, .host_bandwidth = spec.host_bandwidth};
   own.network = parse_network(input.at("network"), own.nodes);
   platform.accelerators = std::make_shared<const Platform>(std::move(own));
 }
@@ -59,14 +111,9 @@ std::optional<Input> name_in_calibration(const Input& platform) {
 Platform load_platform(const Input& reference) { return parse_platform(resolve(reference, "platform")); }
 
 Platform parse_platform(const Input& input) {
-  input.allow(
-      {"schema", "extends", "name", "calibrated_as", "description", "sources", "nodes", "node", "network", "storage"});
-  Platform platform;
-  platform.name = input.text_or("name", "unnamed");
+  Platform platform = platform_fields().parse(input, {.name = "unnamed"});
   const std::optional<Input> fitted = name_in_calibration(input);
   platform.calibrated_as = fitted ? fitted->text() : platform.name;
-  platform.nodes = input.at("nodes").count(1, kMostNodes);
-  platform.node = parse_node(input.at("node"));
   const Count domain = platform.node.fabric.nodes;
   if (domain > platform.nodes) {
     input.at("node").at("fabric").fail(
@@ -84,6 +131,22 @@ Platform parse_platform(const Input& input) {
   platform.storage = parse_storage(input, platform.network.exists());
   if (const auto accelerator = input.at("node").find("accelerator")) add_accelerators(*accelerator, platform);
   return platform;
+}
+
+std::vector<SectionInfo> platform_sections() {
+  return {platform_fields(),    node_fields(),    device_fields(),  peak_fields(), fabric_fields(),
+          accelerator_fields(), network_fields(), storage_fields(), tier_fields()};
+}
+
+std::string routing_key(const Platform& platform) {
+  std::string key;
+  platform_fields().append_routes(platform, key);
+  node_fields().append_routes(platform.node, key);
+  device_fields().append_routes(platform.node.device, key);
+  fabric_fields().append_routes(platform.node.fabric, key);
+  append_routes(platform.network, key);
+  append_routes(platform.storage, key);
+  return key;
 }
 
 }  // namespace epochcast::platforms

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "platforms/device.hpp"
 #include "platforms/network_spec.hpp"
@@ -42,5 +43,12 @@ struct Platform {
 Platform load_platform(const Input& reference);
 /// The same for an object whose `extends` is already merged in.
 Platform parse_platform(const Input& input);
+
+/// The tables of every object in a platform's file.
+std::vector<SectionInfo> platform_sections();
+
+/// Equal for two platforms on which every message and read crosses the same links, whatever their rates and latencies.
+/// It holds the present value of each field that its table marks as deciding routes. Accelerators have their own.
+std::string routing_key(const Platform& platform);
 
 }  // namespace epochcast::platforms

@@ -4,19 +4,9 @@ namespace epochcast::platforms {
 namespace {
 
 StorageTier parse_tier(const Input& input) {
-  input.allow(
-      {"capacity", "read_bandwidth", "write_bandwidth", "client_bandwidth", "metadata_rate", "shared_by", "via"});
-  StorageTier tier;
-  tier.capacity = input.quantity_or("capacity", tier.capacity);
-  tier.read_bandwidth = input.quantity_or("read_bandwidth", kUnlimited);
-  tier.write_bandwidth = input.quantity_or("write_bandwidth", tier.read_bandwidth);
-  tier.client_bandwidth = input.quantity_or("client_bandwidth", kUnlimited);
-  tier.metadata_rate = input.quantity_or("metadata_rate", tier.metadata_rate);
-  tier.shared_by = input.count_or("shared_by", 1, 1, 4096);
-  if (const auto via = input.find("via")) {
-    tier.via_network = via->choice({"network", "own-link"}) == 0;
-    tier.via_defaulted = false;
-  }
+  StorageTier tier = tier_fields().parse(input);
+  if (!input.has("write_bandwidth")) tier.write_bandwidth = tier.read_bandwidth;
+  tier.via_defaulted = !input.has("via");
   return tier;
 }
 
@@ -39,12 +29,49 @@ bool exceeds_nics(const Input& client, const Input& platform) {
 
 }  // namespace
 
+const Section<StorageTier>& tier_fields() {
+  using F = Field<StorageTier>;
+  static const Section<StorageTier> fields(
+      "tier",
+      {
+          F::stored<&StorageTier::capacity>("capacity", QuantityType<Bytes>(),
+                                            "Of the whole tier, or of one local drive."),
+          F::stored<&StorageTier::read_bandwidth>("read_bandwidth", QuantityType<Bandwidth>(),
+                                                  "Of the whole tier, or of one local drive."),
+          F::stored<&StorageTier::write_bandwidth>("write_bandwidth", QuantityType<Bandwidth>(),
+                                                   "Of the whole tier, or of one local drive."),
+          F::stored<&StorageTier::client_bandwidth>("client_bandwidth", QuantityType<Bandwidth>(), "Into one node."),
+          F::stored<&StorageTier::metadata_rate>("metadata_rate", QuantityType<Frequency>(),
+                                                 "File opens, over the whole tier."),
+          F::routing<&StorageTier::shared_by>("shared_by", CountType(1, 4096), "Nodes on one local drive."),
+          F::routing<&StorageTier::via_network>("via", ChoiceType{"own-link", "network"},
+                                                "Whether its traffic crosses the job's NICs and uplinks."),
+      });
+  return fields;
+}
+
+const SectionInfo& storage_fields() {
+  static const SectionInfo fields("storage",
+                                  {{"shared", section_type("tier"), "The parallel file system."},
+                                   {"burst_buffer", section_type("tier"), "Faster shared storage in front of it."},
+                                   {"local", section_type("tier"), "The drives in or beside a node."}});
+  return fields;
+}
+
+void append_routes(const StorageSpec& storage, std::string& key) {
+  tier_fields().append_routes(storage.shared, key);
+  for (const std::optional<StorageTier>* tier : {&storage.burst_buffer, &storage.local}) {
+    key += '/';
+    if (*tier) tier_fields().append_routes(**tier, key);
+  }
+}
+
 StorageSpec parse_storage(const Input& platform, bool has_network) {
   StorageSpec spec;
   spec.shared.via_network = has_network;
   const std::optional<Input> storage = platform.find("storage");
   if (!storage) return spec;
-  storage->allow({"shared", "burst_buffer", "local"});
+  storage_fields().allow(*storage);
   const auto routed_tier = [&](const Input& input, bool local) {
     StorageTier tier = parse_tier(input);
     if (tier.via_defaulted) {

@@ -2,8 +2,9 @@
 
 #include <limits>
 #include <optional>
+#include <string>
 
-#include "core/input/input.hpp"
+#include "core/input/fields.hpp"
 #include "platforms/namespace.hpp"
 
 namespace epochcast::platforms {
@@ -25,6 +26,12 @@ struct StorageSpec {
   std::optional<StorageTier> burst_buffer;  ///< Faster shared storage in front of it.
   std::optional<StorageTier> local;         ///< SSD in or beside a node.
 };
+
+const Section<StorageTier>& tier_fields();
+const SectionInfo& storage_fields();
+
+/// Appends the fields that decide routes, of every tier.
+void append_routes(const StorageSpec& storage, std::string& key);
 
 /// The `storage` of a platform, which may be left out.
 ///

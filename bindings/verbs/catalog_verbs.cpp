@@ -5,6 +5,7 @@
 #include "core/input/load.hpp"
 #include "core/input/text.hpp"
 #include "models/parameters/table.hpp"
+#include "studies/formats/schemas.hpp"
 
 namespace epochcast::bindings {
 namespace {
@@ -60,6 +61,7 @@ Json run_show(const Input& arguments, Session& /*session*/) {
     }
     for (const std::string_view known : catalog_names(kind)) names.push_back(known);
   }
+  if (const auto schemas = generated_schemas(); schemas.contains(name)) return schemas.at(name);
   arguments.fail("name", fmt::format("{} is not in the catalog; {}", quoted(name), suggest(name, names)));
 }
 
@@ -76,7 +78,8 @@ Verb list_verb() {
 Verb show_verb() {
   return {"show",
           "Print a catalog entry with its sources, as a file to start your own from",
-          {{"name", Option::kArgument, "A name from `list`"}},
+          {{"name", Option::kArgument,
+            "A name from `list`; or scenario.schema.json, platform.schema.json or workload.schema.json"}},
           run_show};
 }
 

@@ -17,7 +17,6 @@ namespace epochcast::studies {
 namespace {
 
 constexpr int kDeepestFormula = 64;
-constexpr std::size_t kMostConstants = 256;
 
 using LookUp = std::function<Amount(std::string_view name, const Input& formula)>;
 

@@ -11,6 +11,8 @@
 
 namespace epochcast::studies {
 
+inline constexpr std::size_t kMostConstants = 256;
+
 /// A number in base units, whose dimension is known only once it has been read.
 struct Amount {
   double value = 0;

@@ -1,10 +1,17 @@
 #pragma once
 
-#include "core/input/input.hpp"
+#include <vector>
+
+#include "core/input/fields.hpp"
 #include "models/jitter/jitter.hpp"
 #include "studies/namespace.hpp"
 
 namespace epochcast::studies {
+
+inline constexpr std::size_t kMostSlowGroups = 64;
+
+/// The tables of `jitter`, and of an entry of `slow_ranks`.
+std::vector<SectionInfo> jitter_sections();
 
 /// Reads the members `jitter` and `slow_ranks` of a scenario. Both may be left out.
 ///

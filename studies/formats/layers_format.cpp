@@ -14,7 +14,6 @@
 namespace epochcast::studies {
 namespace {
 
-constexpr std::size_t kMostLayers = 100'000;
 constexpr std::size_t kMostEntries = 4 * kMostLayers;
 constexpr std::size_t kMostVariables = 1000;
 constexpr int kDeepestBlock = 32;
@@ -169,7 +168,7 @@ class NetworkBuilder {
   [[nodiscard]] Input block_named(const Input& name) const {
     const std::string text = name.text();
     if (const std::optional<Input> block = blocks_ ? blocks_->find(text) : std::nullopt) {
-      block->allow({"with", "layers", "description"});
+      block_fields().allow(*block);
       return *block;
     }
     name.fail(fmt::format("`blocks` has no {}", quoted(text)));
@@ -191,10 +190,7 @@ class NetworkBuilder {
 
   static const OperatorFormat& checked_operator(const Input& entry, const LayerFields& fields) {
     const OperatorFormat& op = find_operator(fields.at("op"));
-    std::vector<std::string_view> keys{"op", "name", "from", "input", "repeat", "then", "frozen"};
-    keys.insert(keys.end(), op.keys.begin(), op.keys.end());
-    if (infers_parameters(op)) keys.emplace_back("parameters");
-    entry.allow(keys);
+    entry.allow(layer_keys(op));
     return op;
   }
 
@@ -253,6 +249,75 @@ class NetworkBuilder {
 };
 
 }  // namespace
+
+std::vector<std::string_view> layer_keys(const OperatorFormat& op) {
+  std::vector<std::string_view> keys{"op", "name", "from", "input", "repeat", "then", "frozen"};
+  keys.insert(keys.end(), op.keys.begin(), op.keys.end());
+  if (infers_parameters(op)) keys.emplace_back("parameters");
+  return keys;
+}
+
+const SectionInfo& block_fields() {
+  static const SectionInfo fields("block", {{"description", TextType(), "Free text."},
+                                            {"with", section_type("with"), "Defaults for \"$name\"."},
+                                            {"layers", section_type("layers"), "In order."}});
+  return fields;
+}
+
+SectionInfo layer_fields() {
+  std::vector<std::string_view> operators;
+  for (const OperatorFormat& op : operator_formats()) operators.push_back(op.name);
+  const CountType length(1, kLongestAxis);
+  const ValueType axes = section_type("axes");
+  const QuantityType<Bytes> size;
+  const auto word_or = [](std::string_view word, const ValueType& other) {
+    return ValueType{fmt::format(R"({{"if": {{"const": "{}"}}, "else": {}}})", word, other.schema)};
+  };
+  std::vector<FieldInfo> fields{
+      {"op", ChoiceType(operators), "See docs/workloads.md."},
+      {"block", TextType(), "In place of `op`: one of the workload's `blocks`."},
+      {"layers", section_type("layers"), "In place of `op`: a group of layers."},
+      {"with", section_type("with"), "Values for \"$name\" in the block or group."},
+      {"name", TextType(), "By which `from` refers to it."},
+      {"from", {R"({"type": ["string", "array", "null"], "items": {"type": "string"}})"}, "The layers that it reads."},
+      {"input", section_type("shape"), "In place of `from`: the shape that it reads."},
+      {"repeat", CountType(0, kMostLayers), "Copies of it, one after another."},
+      {"then", list_type(TextType()), "Operators without keys that follow it."},
+      {"frozen", FlagType(), "Its weights do not learn."},
+      {"channels", length, "Of the output."},
+      {"features", length, "Of the output."},
+      {"heads", length, "Of attention."},
+      {"kernel", axes, "Of the window."},
+      {"stride", axes, "Of the window."},
+      {"dilation", axes, "Of the window."},
+      {"padding", word_or("same", axes), "Of the input."},
+      {"output_padding", axes, "Of a transposed convolution."},
+      {"scale", axes, "Of upsampling."},
+      {"groups", word_or("depthwise", length), "Of a convolution."},
+      {"bias", FlagType(), "Whether it adds one."},
+      {"transpose", FlagType(), "Of a product's second input."},
+      {"ceil", FlagType(), "Pooling rounds the output's extents up."},
+      {"global", FlagType(), "Pooling covers the whole input."},
+      {"axis", CountType(0, kMostTensorAxes - 1), "Along which inputs are joined."},
+      {"shape", section_type("shape"), "Of the output."},
+      {"type", TextType(), "What a generic layer stands for."},
+      {"parameters", NumberType(Sign::kNotNegative), "In place of the count that its shapes give."},
+      {"kernels", length, "That a coarse layer launches."},
+      {"flops", QuantityType<Flops>(), "Of a coarse layer's forward pass, for one sample."},
+      {"traffic", size, "A coarse layer's memory traffic."},
+      {"activations", size, "That a coarse layer keeps for the backward pass."},
+      {"exchange", size, "That the devices of a replica exchange in a coarse layer."},
+      {"gradient", size, "Of a timed layer."},
+      {"forward", QuantityType<Seconds>(), "Of a timed layer."},
+      {"backward", text_or_type(QuantityType<Seconds>(), NumberType(Sign::kNotNegative)),
+       "A time in a timed layer; in a coarse one, the ratio to the forward pass."},
+  };
+  for (FieldInfo& field : fields) {
+    if (field.key == "layers" || field.key == "with") continue;
+    field.type.schema = fmt::format(R"({{"if": {}, "else": {}}})", section_type("variable").schema, field.type.schema);
+  }
+  return {"layer", std::move(fields)};
+}
 
 Network parse_layers(const Input& workload) { return NetworkBuilder(workload).finish(); }
 

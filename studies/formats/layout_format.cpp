@@ -2,23 +2,53 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <optional>
+
 namespace epochcast::studies {
 namespace {
 
 constexpr Count kMostDevices = 4'000'000;
 constexpr Count kLargestBatch = 1'000'000'000;
 
-void place_devices(const Input& scenario, const Platform& platform, Count default_local_batch, Layout& layout,
+/// A layout, and the keys from which its nodes, devices and batch follow.
+struct StatedLayout : Layout {
+  std::optional<Count> stated_nodes, stated_devices, stated_global_batch, stated_local_batch;
+};
+
+const Section<StatedLayout>& layout_table() {
+  using F = Field<StatedLayout>;
+  static const Section<StatedLayout> fields(
+      "",
+      {
+          F::stored<&StatedLayout::stated_nodes>("nodes", CountType(), "Of one instance."),
+          F::stored<&StatedLayout::stated_devices>("devices", CountType(1, kMostDevices), "Of one instance."),
+          F::stored<&Layout::eval_devices>("eval_devices", CountType(0, kMostDevices),
+                                           "Of the devices, those that only evaluate."),
+          F::stored<&Layout::instances>("instances", CountType(1, kMostNodes), "Models trained side by side."),
+          F::stored<&StatedLayout::stated_global_batch>("global_batch", CountType(1, kLargestBatch),
+                                                        "Samples in a pass on all replicas."),
+          F::stored<&StatedLayout::stated_local_batch>("local_batch", CountType(1, kLargestBatch),
+                                                       "Samples in a pass on one replica."),
+          F::stored<&Layout::model_parallel>("model_parallel", CountType(1, kMostDevices), "Devices in one replica."),
+          F::stored<&Layout::batchnorm_group>("batchnorm_group", CountType(1, kMostDevices),
+                                              "Replicas that share batch statistics."),
+          F::stored<&Layout::grad_accumulation>("grad_accumulation", CountType(1, 1024), "Passes for each update."),
+      });
+  return fields;
+}
+
+void place_devices(const Input& scenario, const Platform& platform, Count default_local_batch, StatedLayout& layout,
                    Notes& notes) {
   const Count per_node = platform.node.devices;
-  Count devices = scenario.count_or("devices", 0, 1, kMostDevices);
-  if (devices == 0 && !scenario.has("nodes") && scenario.has("global_batch")) {
-    const Count local_batch = scenario.count_or("local_batch", default_local_batch, 1, kLargestBatch);
-    const Count replicas = std::max<Count>(1, scenario.at("global_batch").count(1, kLargestBatch) / local_batch);
+  Count devices = layout.stated_devices.value_or(0);
+  if (devices == 0 && !layout.stated_nodes && layout.stated_global_batch) {
+    const Count local_batch = layout.stated_local_batch.value_or(default_local_batch);
+    const Count replicas = std::max<Count>(1, *layout.stated_global_batch / local_batch);
     devices = replicas * layout.model_parallel + layout.eval_devices;
   }
-  layout.nodes = scenario.count_or("nodes", std::max<Count>(1, (devices + per_node - 1) / per_node));
-  if (!scenario.has("nodes")) {
+  layout.nodes = layout.stated_nodes.value_or(std::max<Count>(1, (devices + per_node - 1) / per_node));
+  if (!layout.stated_nodes) {
     notes.defaulted("nodes",
                     fmt::format("{}: {}", layout.nodes, devices > 0 ? "enough for the devices" : "none was stated"));
   }
@@ -32,7 +62,7 @@ void place_devices(const Input& scenario, const Platform& platform, Count defaul
                               layout.nodes * layout.instances, platform.name, platform.nodes));
   }
   layout.devices = devices > 0 ? devices : layout.nodes * per_node;
-  if (!scenario.has("devices")) notes.defaulted("devices", fmt::format("{}: {} in a node", layout.devices, per_node));
+  if (!layout.stated_devices) notes.defaulted("devices", fmt::format("{}: {} in a node", layout.devices, per_node));
   if (layout.devices > layout.nodes * per_node || layout.devices < layout.nodes) {
     scenario.fail("devices", fmt::format("{} contradicts {} nodes, which use from 1 to {} devices each", layout.devices,
                                          layout.nodes, per_node));
@@ -48,11 +78,11 @@ void place_devices(const Input& scenario, const Platform& platform, Count defaul
   }
 }
 
-void divide_batch(const Input& scenario, Count default_local_batch, Layout& layout, Notes& notes) {
+void divide_batch(const Input& scenario, Count default_local_batch, StatedLayout& layout, Notes& notes) {
   const Count replicas = layout.replicas();
-  const Count global = scenario.count_or("global_batch", 0, 1, kLargestBatch);
-  if (scenario.has("local_batch")) {
-    layout.local_batch = scenario.at("local_batch").count(1, kLargestBatch);
+  const Count global = layout.stated_global_batch.value_or(0);
+  if (layout.stated_local_batch) {
+    layout.local_batch = *layout.stated_local_batch;
     const Count product = layout.global_batch();
     if (global > 0 && global != product && (global % product != 0 || global / product != layout.grad_accumulation)) {
       scenario.fail("global_batch", fmt::format("{} contradicts a local_batch of {} on {} replicas, which makes {}",
@@ -77,20 +107,18 @@ void divide_batch(const Input& scenario, Count default_local_batch, Layout& layo
 
 }  // namespace
 
+const SectionInfo& layout_fields() { return layout_table(); }
+
 Layout parse_layout(const Input& scenario, const Platform& platform, Count default_local_batch, Notes& notes) {
-  Layout layout;
-  layout.eval_devices = scenario.count_or("eval_devices", 0, 0, kMostDevices);
-  layout.instances = scenario.count_or("instances", 1, 1, kMostNodes);
-  layout.model_parallel = scenario.count_or("model_parallel", 1, 1, kMostDevices);
-  layout.grad_accumulation = scenario.count_or("grad_accumulation", 1, 1, 1024);
-  layout.batchnorm_group = scenario.count_or("batchnorm_group", 1, 1, kMostDevices);
+  StatedLayout layout;
+  layout_table().read(scenario, layout);
   place_devices(scenario, platform, default_local_batch, layout, notes);
   divide_batch(scenario, default_local_batch, layout, notes);
   if (layout.replicas() % layout.batchnorm_group != 0) {
     scenario.fail("batchnorm_group",
                   fmt::format("{} does not divide the {} replicas", layout.batchnorm_group, layout.replicas()));
   }
-  return layout;
+  return static_cast<const Layout&>(layout);
 }
 
 }  // namespace epochcast::studies

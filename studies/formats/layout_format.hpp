@@ -7,6 +7,9 @@
 
 namespace epochcast::studies {
 
+/// The keys of a scenario that parse_layout() reads.
+const SectionInfo& layout_fields();
+
 /// Derives what the scenario leaves out, and refuses what contradicts itself or the machine.
 Layout parse_layout(const Input& scenario, const Platform& platform, Count default_local_batch, Notes& notes);
 

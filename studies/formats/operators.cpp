@@ -274,10 +274,10 @@ std::vector<OperatorFormat> make_operators() {
 }  // namespace
 
 TensorShape parse_tensor_shape(const Input& list) {
-  constexpr std::size_t kMostAxes = 8;
   TensorShape shape;
   for (const Input& extent : list.items()) shape.push_back(extent.count(1, kLongestAxis));
-  if (shape.empty() || shape.size() > kMostAxes) list.fail(fmt::format("a shape has 1 to {} axes", kMostAxes));
+  if (shape.empty() || shape.size() > kMostTensorAxes)
+    list.fail(fmt::format("a shape has 1 to {} axes", kMostTensorAxes));
   if (element_count(shape) > kLargestCount) list.fail(fmt::format("has more than {:g} elements", 1.0 * kLargestCount));
   return shape;
 }

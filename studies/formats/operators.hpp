@@ -39,6 +39,7 @@ class LayerFields {
 };
 
 inline constexpr Count kLongestAxis = 1'000'000'000;
+inline constexpr std::size_t kMostTensorAxes = 8;
 
 TensorShape parse_tensor_shape(const Input& list);
 

@@ -8,9 +8,6 @@
 #include "studies/formats/library_format.hpp"
 
 namespace epochcast::studies {
-namespace {
-
-using PhaseWork = decltype(ProgramPhase::work);
 
 /// A phase being read.
 struct PhaseReader {
@@ -21,10 +18,6 @@ struct PhaseReader {
   const Formulas& formulas;
   Notes& notes;
 
-  void allow(std::vector<std::string_view> keys) const {
-    keys.insert(keys.end(), {"name", "kind", "description", "on", "after", "repeat", "time"});
-    phase.allow(keys);
-  }
   [[nodiscard]] Bytes size() const { return formulas.quantity<Bytes>(phase.at("size")); }
   [[nodiscard]] double efficiency() const {
     constexpr double kLeast = 1e-9;
@@ -35,8 +28,11 @@ struct PhaseReader {
   }
 };
 
+namespace {
+
+constexpr std::size_t kMostGridAxes = 6;
+
 PhaseWork parse_kernel(const PhaseReader& in) {
-  in.allow({"flops", "memory", "precision", "efficiency"});
   const Input& phase = in.phase;
   KernelPhase kernel;
   if (!phase.has("flops") && !phase.has("memory")) {
@@ -64,7 +60,6 @@ PhaseWork parse_kernel(const PhaseReader& in) {
 }
 
 PhaseWork parse_copy(const PhaseReader& in) {
-  in.allow({"from", "to", "size", "efficiency"});
   const Site from = parse_site(in.phase.at("from"), in.job);
   const Site to = parse_site(in.phase.at("to"), in.job);
   if (from == to) in.phase.fail("to", "is where the copy comes from; a `message` goes between two of a kind");
@@ -105,13 +100,11 @@ CollectivePhase checked_call(const PhaseReader& in, CollectiveCall call) {
 }
 
 PhaseWork parse_message(const PhaseReader& in) {
-  constexpr std::size_t kMostAxes = 6;
-  in.allow({"size", "grid", "stride", "library"});
   const Count stride = in.formulas.count_or(in.phase, "stride", 1, 1, kMostRanks);
   CollectiveCall call{.op = CollectiveOp::kHalo, .bytes = in.size()};
   call.groups = {std::max<Count>(1, in.job.units(in.site) / stride), stride};
   if (const auto grid = in.phase.find("grid")) {
-    if (grid->items().empty() || grid->items().size() > kMostAxes) grid->fail("needs one to six lengths");
+    if (grid->items().empty() || grid->items().size() > kMostGridAxes) grid->fail("needs one to six lengths");
     call.groups.size = 1;
     for (const Input& length : grid->items()) {
       call.grid.push_back(in.formulas.count(length, 1, kMostRanks / call.groups.size));
@@ -122,7 +115,6 @@ PhaseWork parse_message(const PhaseReader& in) {
 }
 
 PhaseWork parse_collective_phase(const PhaseReader& in) {
-  in.allow({"op", "size", "algorithm", "group", "stride", "library"});
   const Count stride = in.formulas.count_or(in.phase, "stride", 1, 1, kMostRanks);
   const Count group =
       in.formulas.count_or(in.phase, "group", std::max<Count>(1, in.job.units(in.site) / stride), 1, kMostRanks);
@@ -135,7 +127,6 @@ PhaseWork parse_collective_phase(const PhaseReader& in) {
 template <Access kAccess>
 PhaseWork parse_file_phase(const PhaseReader& in) {
   constexpr Count kMostStreams = 65536;
-  in.allow({"tier", "size", "files", "streams", "request"});
   const Input& phase = in.phase;
   const Platform& platform = in.job.platform;
   const std::size_t index = phase.has("tier") ? phase.at("tier").choice(kTierNames) : 0;
@@ -161,12 +152,77 @@ PhaseWork parse_file_phase(const PhaseReader& in) {
 }
 
 PhaseWork parse_wait(const PhaseReader& in) {
-  in.allow({});
   if (!in.phase.has("time")) in.phase.fail("time", "is missing");
   return WaitPhase{};
 }
 
+std::vector<PhaseKind> make_phase_kinds() {
+  const std::vector<std::string_view> file{"time", "tier", "size", "files", "streams", "request"};
+  std::vector<PhaseKind> kinds{
+      {"kernel", {"time", "flops", "memory", "precision", "efficiency"}, parse_kernel},
+      {"copy", {"time", "from", "to", "size", "efficiency"}, parse_copy},
+      {"message", {"time", "size", "grid", "stride", "library"}, parse_message},
+      {"collective", {"time", "op", "size", "algorithm", "group", "stride", "library"}, parse_collective_phase},
+      {"read", file, parse_file_phase<Access::kRead>},
+      {"write", file, parse_file_phase<Access::kWrite>},
+      {"wait", {"time"}, parse_wait},
+      {"loop", {"pipeline", "phases"}},
+  };
+  for (PhaseKind& kind : kinds)
+    kind.keys.insert(kind.keys.begin(), {"name", "kind", "description", "on", "after", "repeat"});
+  return kinds;
+}
+
+std::vector<std::string_view> phase_kind_names() {
+  std::vector<std::string_view> names;
+  for (const PhaseKind& kind : phase_kinds()) names.push_back(kind.name);
+  return names;
+}
+
 }  // namespace
+
+std::span<const PhaseKind> phase_kinds() {
+  static const std::vector<PhaseKind> kinds = make_phase_kinds();
+  return kinds;
+}
+
+const PhaseKind& find_phase_kind(const Input& name) { return phase_kinds()[name.choice(phase_kind_names())]; }
+
+ValueType formula_type() { return {R"({"type": ["number", "string", "null"]})"}; }
+
+SectionInfo phase_fields() {
+  const ValueType formula = formula_type();
+  const ChoiceType site(kSiteNames);
+  return {"phase",
+          {{"name", TextType(), "No other phase may have it.", Presence::kNeeded},
+           {"kind", ChoiceType(phase_kind_names()), "See docs/programs.md.", Presence::kNeeded},
+           {"description", TextType(), "Free text."},
+           {"on", site, "Where it runs."},
+           {"after",
+            {R"({"type": ["string", "array", "null"], "items": {"type": "string"}})"},
+            "The phases that it waits for."},
+           {"repeat", formula, "How often it runs."},
+           {"time", formula, "It passes before the rest of the work."},
+           {"flops", formula, "A kernel's arithmetic."},
+           {"memory", formula, "A kernel's memory traffic."},
+           {"precision", precision_type(), "Of a kernel's arithmetic."},
+           {"efficiency", formula, "The share of the data sheet's rate."},
+           {"from", site, "Where a copy starts."},
+           {"to", site, "Where a copy ends."},
+           {"size", formula, "For one rank or device; of a read or write, for one node."},
+           {"grid", list_type(formula, 1, kMostGridAxes), "The mesh of a message's ranks."},
+           {"stride", formula, "How far apart the ranks of a group lie."},
+           {"group", formula, "Ranks in a group."},
+           {"library", TextType(), "In place of the scenario's."},
+           {"op", ChoiceType(kCollectiveOpNames), "Of a collective."},
+           {"algorithm", TextType(), "Of a collective."},
+           {"tier", ChoiceType(kTierNames), "That is read or written."},
+           {"files", formula, "That each node opens."},
+           {"streams", formula, "Requests that each node keeps in flight."},
+           {"request", formula, "The size of one."},
+           {"pipeline", formula, "The repeats of a loop that may be under way at once."},
+           {"phases", list_type(section_type("phase")), "The body of a loop."}}};
+}
 
 Site parse_site(const Input& name, const ProgramScenario& job) {
   const std::string text = name.text();
@@ -178,17 +234,8 @@ Site parse_site(const Input& name, const ProgramScenario& job) {
   return site;
 }
 
-void parse_operation(const Input& input, PhaseContext& context, ProgramPhase& phase) {
-  // In the order of kPhaseKinds.
-  constexpr std::array kParsers{parse_kernel,
-                                parse_copy,
-                                parse_message,
-                                parse_collective_phase,
-                                parse_file_phase<Access::kRead>,
-                                parse_file_phase<Access::kWrite>,
-                                parse_wait};
-  phase.work = kParsers.at(input.at("kind").choice(kPhaseKinds))(
-      {input, phase.site, context.scenario, context.job, context.formulas, context.notes});
+void parse_operation(const PhaseKind& kind, const Input& input, PhaseContext& context, ProgramPhase& phase) {
+  phase.work = kind.parse({input, phase.site, context.scenario, context.job, context.formulas, context.notes});
   if (const auto time = input.find("time")) phase.time = context.formulas.quantity<Seconds>(*time);
 }
 

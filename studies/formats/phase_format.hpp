@@ -1,16 +1,30 @@
 #pragma once
 
-#include <array>
+#include <span>
 #include <string_view>
+#include <vector>
 
 #include "models/program/program.hpp"
 #include "studies/formats/formula.hpp"
 
 namespace epochcast::studies {
 
-/// The last is a list of phases. The others are operations.
-inline constexpr std::array<std::string_view, 8> kPhaseKinds{"kernel", "copy",  "message", "collective",
-                                                             "read",   "write", "wait",    "loop"};
+struct PhaseReader;
+using PhaseWork = decltype(ProgramPhase::work);
+
+struct PhaseKind {
+  std::string_view name;
+  std::vector<std::string_view> keys;                       ///< With those that every phase has.
+  PhaseWork (*parse)(const PhaseReader& reader) = nullptr;  ///< Null for a loop, which is a list of phases.
+
+  [[nodiscard]] bool is_loop() const { return parse == nullptr; }
+};
+
+std::span<const PhaseKind> phase_kinds();
+const PhaseKind& find_phase_kind(const Input& name);
+/// The keys of all kinds.
+SectionInfo phase_fields();
+ValueType formula_type();
 
 /// What the phases of one program are read against.
 struct PhaseContext {
@@ -24,6 +38,6 @@ struct PhaseContext {
 Site parse_site(const Input& name, const ProgramScenario& job);
 
 /// Sets the `work` and `time` of a phase of any kind but a loop, whose `site` is already set.
-void parse_operation(const Input& input, PhaseContext& context, ProgramPhase& phase);
+void parse_operation(const PhaseKind& kind, const Input& input, PhaseContext& context, ProgramPhase& phase);
 
 }  // namespace epochcast::studies

@@ -84,18 +84,18 @@ class ProgramReader {
       input.fail(fmt::format("the program has more than the limit of {} phases", kMostPhases));
     std::vector<Input> inner;
     in_phase(phase.name, [&] {
-      const bool loops = kPhaseKinds[input.at("kind").choice(kPhaseKinds)] == "loop";
+      const PhaseKind& kind = find_phase_kind(input.at("kind"));
       if (const auto on = input.find("on")) phase.site = parse_site(*on, context_.job);
       phase.repeat = context_.formulas.count_or(input, "repeat", 1, 0, kLargestCount);
       phase.total_repeats = count * static_cast<double>(phase.repeat);
       if (phase.total_repeats > static_cast<double>(kLargestCount))
         input.fail("repeat", "makes more than the limit of 1e15 repeats in all");
-      if (!loops) {
+      input.allow(kind.keys);
+      if (!kind.is_loop()) {
         phase.operation = operations_++;
-        parse_operation(input, context_, phase);
+        parse_operation(kind, input, context_, phase);
         return;
       }
-      input.allow({"name", "kind", "description", "on", "after", "repeat", "pipeline", "phases"});
       phase.work = LoopPhase{.pipeline = context_.formulas.count_or(input, "pipeline", 1, 1, kDeepestPipeline)};
       inner = items_of(input);
     });
@@ -109,6 +109,18 @@ class ProgramReader {
 };
 
 }  // namespace
+
+const SectionInfo& program_fields() {
+  static const SectionInfo fields(
+      "program",
+      {{"constants",
+        {fmt::format(R"({{"type": ["object", "null"], "additionalProperties": {}, "maxProperties": {}}})",
+                     formula_type().schema, kMostConstants)},
+        "Names for formulas."},
+       {"on", ChoiceType(kSiteNames), "Where its phases run, unless they say otherwise."},
+       {"phases", list_type(section_type("phase")), "Each follows the one before, unless it states `after`."}});
+  return fields;
+}
 
 ProgramPhase parse_program(const Input& program, PhaseContext& context) {
   const std::vector<Input> items = ProgramReader::items_of(program);

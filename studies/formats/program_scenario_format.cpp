@@ -52,23 +52,35 @@ Formulas::Names job_names(const ProgramScenario& job) {
 
 }  // namespace
 
+const SectionInfo& program_scenario_fields() {
+  static const SectionInfo fields = [] {
+    constexpr std::array<std::string_view, 6> kAsInTraining{"nodes",     "devices", "library",
+                                                            "placement", "shape",   "prices"};
+    std::vector<FieldInfo> own{{"accelerators", CountType(), "Of the second kind of device. Only for a program."}};
+    for (const FieldInfo& field : scenario_fields().fields()) {
+      if (std::ranges::count(kAsInTraining, field.key) > 0) own.push_back(field);
+    }
+    return SectionInfo("scenario", std::move(own), {job_fields()});
+  }();
+  return fields;
+}
+
 bool runs_program(const Input& scenario) {
   const std::optional<Input> workload = scenario.is_object() ? scenario.find("workload") : std::nullopt;
   return workload && load_workload(*workload)->input.has("program");
 }
 
 ProgramScenario parse_program_scenario(const Input& input, Notes& notes) {
-  input.allow({"schema", "extends", "id", "notes", "description", "platform", "device", "workload", "nodes", "devices",
-               "accelerators", "library", "placement", "shape", "prices"});
+  program_scenario_fields().allow(input);
   const std::shared_ptr<const WorkloadFile> file = load_workload(input.at("workload"));
   if (file->input.has("layers")) file->input.fail("program", "does not go with `layers`; a workload has one of them");
   ProgramScenario job{.source = Source(input), .platform = scenario_platform(input), .workload = file->workload.name};
   job.units_by_site = job_units(input, job.platform, notes);
   const Input program = file->input.at("program");
-  program.allow({"constants", "on", "phases"});
+  program_fields().allow(program);
   PhaseContext context{input, job, Formulas(job_names(job), program.find("constants").value_or(Input())), notes};
   job.program = parse_program(program, context);
-  if (const auto prices = input.find("prices")) job.prices = parse_prices(*prices);
+  if (const auto prices = input.find("prices")) job.prices = price_fields().parse(*prices);
   return job;
 }
 

@@ -1,10 +1,12 @@
 #pragma once
 
-#include "core/input/input.hpp"
+#include "core/input/fields.hpp"
 #include "models/program/program.hpp"
 #include "studies/namespace.hpp"
 
 namespace epochcast::studies {
+
+const SectionInfo& program_scenario_fields();
 
 /// Whether the scenario's workload is a program, which does not train.
 bool runs_program(const Input& scenario);

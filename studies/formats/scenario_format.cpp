@@ -17,28 +17,67 @@
 namespace epochcast::studies {
 namespace {
 
-WorkloadDefaults parse_workload_defaults(const Input& defaults) {
-  defaults.allow({"calibrated_as", "local_batch", "steps_per_epoch", "eval_cost", "sample_cost_cv"});
-  return {.local_batch = defaults.count_or("local_batch", WorkloadDefaults().local_batch, 1, 1'000'000),
-          .eval_cost = defaults.number_or("eval_cost", 1),
-          .sample_cost_cv = defaults.number_or("sample_cost_cv", 0, Sign::kNotNegative)};
+/// A scenario, and the keys that only its parser needs.
+struct StatedScenario : Scenario {
+  bool padded = false;
+};
+
+void read_library(const Input& name, StatedScenario& scenario) {
+  static const std::vector<std::string_view> names = catalog_names("library");
+  scenario.library = &find_library(names[name.choice(names)]);
 }
 
-void count_samples(const Input& input, const Input& defaults, Scenario& scenario, Notes& notes) {
-  scenario.train_samples = input.count_or("train_samples", scenario.workload->train_samples);
-  scenario.eval_samples = input.count_or("eval_samples", scenario.workload->eval_samples, 0);
-  scenario.evals_per_epoch = input.number_or("evals_per_epoch", scenario.eval_samples > 0 ? 1 : 0, Sign::kNotNegative);
-  const bool padded = input.has("remainder") && input.at("remainder").choice({"drop", "pad"}) == 1;
+const Section<StatedScenario>& scenario_table() {
+  using F = Field<StatedScenario>;
+  static const Section<StatedScenario> fields(
+      "scenario",
+      {
+          F::declared("stack", reference_type("stack"), "The software: any name, a file or an object."),
+          F::parsed("precision", precision_type(), "Of the arithmetic.",
+                    [](const Input& value, StatedScenario& scenario) { scenario.precision = parse_precision(value); }),
+          F::stored<&Scenario::rules>("rules", ChoiceType(kRulesNames),
+                                      "The round of MLPerf HPC whose rules time the run."),
+          F::stored<&Scenario::division>("division", ChoiceType(kDivisionNames),
+                                         "The open division may change the model."),
+          F::stored<&Scenario::pruned_instances>("pruned_instances", CountType(0, kMostNodes),
+                                                 "Further instances that were launched and dropped."),
+          F::stored<&Scenario::train_samples>("train_samples", CountType(), "In place of the workload's."),
+          F::stored<&Scenario::eval_samples>("eval_samples", CountType(0), "In place of the workload's."),
+          F::stored<&Scenario::samples_per_epoch>("samples_per_epoch", NumberType(), "Over all replicas."),
+          F::stored<&Scenario::evals_per_epoch>("evals_per_epoch", NumberType(Sign::kNotNegative),
+                                                "Evaluations in an epoch."),
+          F::stored<&StatedScenario::padded>("remainder", ChoiceType{"drop", "pad"},
+                                             "What becomes of an epoch's last, short batch."),
+          F::stored<&Scenario::epochs>("epochs", NumberType(), "In place of the workload's convergence."),
+          F::parsed("library", ChoiceType(catalog_names("library")), "For collectives.", read_library),
+          F::stored<&Scenario::placement>("placement", ChoiceType(kPlacementNames), "Where ranks lie."),
+          F::parsed("shape", {R"({"type": ["string", "integer", "array", "null"]})"},
+                    "The job's box on a torus, such as 4x6x16.",
+                    [](const Input& value, StatedScenario& scenario) { scenario.shape = parse_shape(value); }),
+          F::declared("sync", section_type("sync"), "How gradients are combined."),
+          F::declared("jitter", section_type("jitter"), "How the time of a pass varies."),
+          F::declared("slow_ranks", list_type(section_type("slow_ranks"), 0, kMostSlowGroups),
+                      "Ranks that are slower than the rest."),
+          F::parsed("given", section_type("given"), "Measured times, in place of predicted ones.",
+                    [](const Input& value, StatedScenario& scenario) { scenario.given = given_fields().parse(value); }),
+          F::parsed(
+              "prices", section_type("prices"), "For the cost.",
+              [](const Input& value, StatedScenario& scenario) { scenario.prices = price_fields().parse(value); }),
+      },
+      {job_fields(), layout_fields(), data_fields()});
+  return fields;
+}
+
+void count_samples(const Input& input, const Input& defaults, StatedScenario& scenario, Notes& notes) {
+  if (!input.has("evals_per_epoch")) scenario.evals_per_epoch = scenario.eval_samples > 0 ? 1 : 0;
+  const bool padded = scenario.padded;
   // Asynchronous workers take their batches one by one.
   const Count batch = scenario.sync.asynchronous() ? scenario.layout.local_batch : scenario.layout.global_batch();
   if (batch > scenario.train_samples) {
     notes.warn(fmt::format("extrapolation: the global batch of {} is beyond the {} training samples", batch,
                            scenario.train_samples));
   }
-  if (input.has("samples_per_epoch")) {
-    scenario.samples_per_epoch = input.at("samples_per_epoch").number();
-    return;
-  }
+  if (input.has("samples_per_epoch")) return;
   const Count in_data = std::max<Count>(1, (scenario.train_samples + (padded ? batch - 1 : 0)) / batch);
   const Count steps = defaults.count_or("steps_per_epoch", in_data);
   scenario.samples_per_epoch = static_cast<double>(steps) * static_cast<double>(batch);
@@ -58,19 +97,16 @@ void choose_software(const Input& input, Scenario& scenario, const Calibration& 
     notes.defaulted("stack",
                     fmt::format("{}: the newest for {} on a {}", stack.text(), scenario.calibrated_as, device.kind));
   }
-  scenario.precision = parse_precision(input.find("precision").value_or(Input(file.precision, "")));
-  if (!input.has("precision")) notes.defaulted("precision", file.precision + ": usual for the stack");
+  if (!input.has("precision")) {
+    scenario.precision = parse_precision(Input(file.precision, ""));
+    notes.defaulted("precision", file.precision + ": usual for the stack");
+  }
   const std::optional<Input> sync = input.find("sync");
   // Another method's settings would not fit the stack's own.
   scenario.sync = parse_sync(!sync ? file.sync : sync->find("method") ? *sync : file.sync.merged(*sync), notes);
 }
 
-void choose_library(const Input& input, Scenario& scenario, Notes& notes) {
-  if (const auto stated = input.find("library")) {
-    const std::vector<std::string_view> names = catalog_names("library");
-    scenario.library = &find_library(names[stated->choice(names)]);
-    return;
-  }
+void choose_library(Scenario& scenario, Notes& notes) {
   // Update threads, one for each node, all-reduce host buffers.
   const bool host_buffers =
       scenario.sync.method == SyncMethod::kAsyncAllreduce && scenario.platform.node.device.kind != "cpu";
@@ -84,51 +120,19 @@ void choose_library(const Input& input, Scenario& scenario, Notes& notes) {
 
 }  // namespace
 
-std::span<const std::string_view> scenario_keys() {
-  static const std::vector<std::string_view> keys{"schema",
-                                                  "extends",
-                                                  "id",
-                                                  "notes",
-                                                  "description",
-                                                  "platform",
-                                                  "device",
-                                                  "workload",
-                                                  "stack",
-                                                  "precision",
-                                                  "rules",
-                                                  "division",
-                                                  "nodes",
-                                                  "devices",
-                                                  "eval_devices",
-                                                  "instances",
-                                                  "pruned_instances",
-                                                  "global_batch",
-                                                  "local_batch",
-                                                  "model_parallel",
-                                                  "batchnorm_group",
-                                                  "grad_accumulation",
-                                                  "train_samples",
-                                                  "eval_samples",
-                                                  "samples_per_epoch",
-                                                  "evals_per_epoch",
-                                                  "remainder",
-                                                  "staging",
-                                                  "staging_timed",
-                                                  "compression",
-                                                  "data_copies",
-                                                  "broadcast_staging",
-                                                  "prefetch",
-                                                  "epochs",
-                                                  "library",
-                                                  "placement",
-                                                  "shape",
-                                                  "sync",
-                                                  "jitter",
-                                                  "slow_ranks",
-                                                  "given",
-                                                  "prices"};
-  return keys;
+SectionInfo job_fields() {
+  return {"",
+          {{"id", {R"({"type": ["string", "number", "null"]})"}, "A label, which no prediction reads."},
+           {"notes", TextType(), "A label, which no prediction reads."},
+           {"platform", reference_type("platform"), "A catalog name, a file or an object."},
+           {"device", reference_type("device"), "In place of the platform's."},
+           {"workload", reference_type("workload"), "A catalog name, a file or an object."}},
+          {file_fields("scenario")}};
 }
+
+const SectionInfo& scenario_fields() { return scenario_table(); }
+
+std::span<const std::string_view> scenario_keys() { return scenario_table().keys(); }
 
 Platform scenario_platform(const Input& scenario) {
   const Input reference = scenario.at("platform");
@@ -144,42 +148,34 @@ Layout scenario_layout(const Input& input) {
   Notes unused;
   input.allow(scenario_keys());
   const Input defaults = load_workload(input.at("workload"))->input.find("defaults").value_or(Input());
-  return parse_layout(input, scenario_platform(input), parse_workload_defaults(defaults).local_batch, unused);
+  return parse_layout(input, scenario_platform(input), workload_defaults_fields().parse(defaults).local_batch, unused);
 }
 
 Scenario parse_scenario(const Input& input, const Calibration& calibration, Notes& notes) {
-  input.allow(scenario_keys());
-  Scenario scenario{.source = Source(input), .platform = scenario_platform(input)};
+  scenario_table().allow(input);
+  StatedScenario scenario{{.source = Source(input), .platform = scenario_platform(input)}};
   const std::shared_ptr<const WorkloadFile> file = load_workload(input.at("workload"));
   scenario.workload = {file, &file->workload};
+  scenario.train_samples = file->workload.train_samples;
+  scenario.eval_samples = file->workload.eval_samples;
   const Input defaults = file->input.find("defaults").value_or(Input());
-  scenario.workload_defaults = parse_workload_defaults(defaults);
+  scenario.workload_defaults = workload_defaults_fields().parse(defaults);
   scenario.calibrated_as = defaults.text_or("calibrated_as", scenario.workload->name);
+  if (const auto records = file->input.find("data")) scenario.data.records = record_fields().parse(*records);
+  scenario_table().read(input, scenario);
+  data_fields().read(input, scenario.data);
+
   choose_software(input, scenario, calibration, notes);
   scenario.layout = parse_layout(input, scenario.platform, scenario.workload_defaults.local_batch, notes);
   count_samples(input, defaults, scenario, notes);
-  scenario.data = parse_data_settings(input, file->input);
-  if (const auto rules = input.find("rules")) {
-    scenario.rules = static_cast<Rules>(rules->choice(kRulesNames));
-  } else {
+  if (!input.has("rules"))
     notes.defaulted("rules", fmt::format("{}: staging counts in the time to train", name_of(scenario.rules)));
-  }
-  if (const auto placement = input.find("placement"))
-    scenario.placement = static_cast<PlacementPolicy>(placement->choice(kPlacementNames));
-  if (const auto shape = input.find("shape")) scenario.shape = parse_shape(*shape);
-  choose_library(input, scenario, notes);
+  if (scenario.library == nullptr) choose_library(scenario, notes);
   scenario.jitter = parse_jitter(input, scenario.layout.ranks(), scenario.layout.ranks_per_node());
-  if (const auto given = input.find("given")) scenario.given = parse_given(*given);
-  if (const auto division = input.find("division"))
-    scenario.division = static_cast<Division>(division->choice(kDivisionNames));
-  if (const auto epochs = input.find("epochs")) {
-    scenario.epochs = epochs->number();
-  } else if (const auto section = file->input.find("convergence")) {
+  if (const auto section = file->input.find("convergence"); section && !scenario.epochs) {
     scenario.convergence = parse_convergence(*section, scenario);
   }
-  scenario.pruned_instances = input.count_or("pruned_instances", 0, 0, kMostNodes);
-  if (const auto prices = input.find("prices")) scenario.prices = parse_prices(*prices);
-  return scenario;
+  return std::move(static_cast<Scenario&>(scenario));
 }
 
 }  // namespace epochcast::studies

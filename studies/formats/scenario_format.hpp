@@ -4,12 +4,16 @@
 #include <string_view>
 
 #include "core/fit/calibration.hpp"
-#include "core/input/input.hpp"
+#include "core/input/fields.hpp"
 #include "models/training/scenario.hpp"
 #include "studies/namespace.hpp"
 
 namespace epochcast::studies {
 
+/// The labels, the platform and the workload: the keys that training and programs have alike.
+SectionInfo job_fields();
+/// Of a training scenario.
+const SectionInfo& scenario_fields();
 /// Every key that a training scenario may have.
 std::span<const std::string_view> scenario_keys();
 

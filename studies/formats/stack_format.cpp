@@ -12,31 +12,51 @@
 namespace epochcast::studies {
 namespace {
 
+void read_release(const Input& released, StackFile& stack) {
+  const std::string date = released.text();
+  const std::vector<std::string_view> parts = split(date, '-');
+  if (parts.size() != 2) released.fail("must be a year and a month, such as \"2023-09\"");
+  const auto part = [&](std::size_t i, Count least, Count most) {
+    return static_cast<double>(Input(parts[i], released.where()).count(least, most));
+  };
+  stack.age = 2022 - part(0, 2000, 2100) - part(1, 1, 12) / 12;
+}
+
+void read_stack_precision(const Input& name, StackFile& stack) {
+  parse_precision(name);
+  stack.precision = name.text();
+}
+
 StackFile parse_stack(const Input& input) {
-  input.allow({"schema", "extends", "name", "description", "sources", "family", "workload", "device_kind", "released",
-               "ideal", "graphs", "stages_archives", "precision", "sync"});
-  StackFile stack;
-  stack.name = input.at("name").text();
-  stack.family = input.text_or("family", stack.name);
-  stack.ideal = input.flag_or("ideal", false);
-  stack.graphs = input.flag_or("graphs", false);
-  stack.stages_archives = input.flag_or("stages_archives", false);
-  if (const auto precision = input.find("precision")) parse_precision(*precision);
-  stack.precision = input.text_or("precision", "fp32");
-  if (const auto released = input.find("released")) {
-    const std::string date = released->text();
-    const std::vector<std::string_view> parts = split(date, '-');
-    if (parts.size() != 2) released->fail("must be a year and a month, such as \"2023-09\"");
-    const auto part = [&](std::size_t i, Count least, Count most) {
-      return static_cast<double>(Input(parts[i], released->where()).count(least, most));
-    };
-    stack.age = 2022 - part(0, 2000, 2100) - part(1, 1, 12) / 12;
-  }
-  if (const auto sync = input.find("sync")) stack.sync = *sync;
+  StackFile stack = stack_fields().parse(input);
+  if (!input.has("family")) stack.family = stack.name;
   return stack;
 }
 
 }  // namespace
+
+const Section<StackFile>& stack_fields() {
+  using F = Field<StackFile>;
+  static const Section<StackFile> fields(
+      "stack",
+      {
+          F::stored<&Stack::name>("name", TextType(), "For results and fitted terms.").needed(),
+          F::declared("sources", any_type(), "Where the figures come from, in any form."),
+          F::stored<&Stack::family>("family", TextType(), "Stacks of one family share fitted terms."),
+          F::declared("workload", TextType(), "The workload that it is for."),
+          F::declared("device_kind", ChoiceType(kDeviceKindNames), "The kind of device that it is for."),
+          F::parsed("released", TextType(), "A year and a month, such as 2023-09.", read_release),
+          F::stored<&Stack::ideal>("ideal", FlagType(), "It has no overheads, jitter or fitted terms."),
+          F::stored<&Stack::graphs>("graphs", FlagType(), "It replays captured kernels."),
+          F::stored<&Stack::stages_archives>("stages_archives", FlagType(),
+                                             "It copies the data set compressed, and unpacks it on the node."),
+          F::parsed("precision", precision_type(), "The default for a scenario.", read_stack_precision),
+          F::parsed("sync", section_type("sync"), "The default for a scenario.",
+                    [](const Input& value, StackFile& stack) { stack.sync = value; }),
+      },
+      {file_fields("stack")});
+  return fields;
+}
 
 StackFile load_stack(const Input& reference, const std::string& workload, const Device& device,
                      const Calibration& calibration, Notes& notes) {

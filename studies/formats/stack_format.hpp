@@ -3,7 +3,7 @@
 #include <string>
 
 #include "core/fit/calibration.hpp"
-#include "core/input/input.hpp"
+#include "core/input/fields.hpp"
 #include "core/notes.hpp"
 #include "models/training/stack.hpp"
 #include "studies/namespace.hpp"
@@ -15,6 +15,8 @@ struct StackFile : Stack {
   std::string precision = "fp32";
   Input sync;
 };
+
+const Section<StackFile>& stack_fields();
 
 /// `reference` is a catalog name, a path, an object, or the name of a stack of the user's own.
 StackFile load_stack(const Input& reference, const std::string& workload, const Device& device,

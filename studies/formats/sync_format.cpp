@@ -12,6 +12,9 @@
 namespace epochcast::studies {
 namespace {
 
+constexpr std::array<std::string_view, 4> kGradientPrecisionNames{"fp32", "fp16", "bf16", "fp8"};
+constexpr NumberType::Ceiling kTolerance{.value = 1, .exclusive = true, .refusal = "must be below 1; 0.01 is 1%"};
+
 using SyncKeys = std::vector<std::string_view>;
 
 /// By SyncMethod, besides `method` and `precision`.
@@ -29,11 +32,7 @@ const std::array<SyncKeys, kSyncMethodNames.size()> kKeysOfMethod{{
 
 /// The settings that the method reads.
 Input own_settings(const Input& sync, SyncMethod method, Notes& notes) {
-  SyncKeys all{"method", "precision"};
-  for (const SyncKeys& keys : kKeysOfMethod) all.insert(all.end(), keys.begin(), keys.end());
-  std::sort(all.begin(), all.end());
-  all.erase(std::unique(all.begin(), all.end()), all.end());
-  sync.allow(all);
+  sync_fields().allow(sync);
   const auto index = static_cast<std::size_t>(method);
   const SyncKeys& own = kKeysOfMethod[index];
   Input kept = sync;
@@ -45,58 +44,83 @@ Input own_settings(const Input& sync, SyncMethod method, Notes& notes) {
   return kept;
 }
 
-void parse_buckets(const Input& sync, SyncSpec& spec) {
+/// The defaults are PyTorch DDP's, Horovod's and BytePS's.
+SyncSpec default_sync(SyncMethod method) {
   constexpr Bytes kMebibyte{1 << 20};
-  // The defaults are PyTorch DDP's, Horovod's and BytePS's.
-  Bytes usual;
-  if (spec.method == SyncMethod::kAllreduce) usual = 25 * kMebibyte;
-  if (spec.method == SyncMethod::kHorovod) usual = 128 * kMebibyte;
-  if (spec.method == SyncMethod::kScB || spec.method == SyncMethod::kScOb) usual = Bytes(kUnlimited.value());
-  spec.bucket = sync.quantity_or("bucket", usual, Sign::kNotNegative);
-  spec.first_bucket = spec.method == SyncMethod::kAllreduce && !sync.has("bucket") ? kMebibyte : spec.bucket;
-  spec.overlap = sync.flag_or("overlap", true);
-  spec.cycle = sync.quantity_or("cycle", Seconds(1e-3), Sign::kNotNegative);
-  spec.cache = sync.flag_or("cache", true);
-  spec.partition = sync.quantity_or("partition", Bytes(4'096'000));
+  SyncSpec spec{.method = method, .cycle = Seconds(1e-3), .partition = Bytes(4'096'000)};
+  if (method == SyncMethod::kAllreduce) spec.bucket = 25 * kMebibyte;
+  if (method == SyncMethod::kHorovod) spec.bucket = 128 * kMebibyte;
+  if (method == SyncMethod::kScB || method == SyncMethod::kScOb) spec.bucket = Bytes(kUnlimited.value());
+  spec.first_bucket = method == SyncMethod::kAllreduce ? kMebibyte : spec.bucket;
+  return spec;
 }
 
-ServerPolicy parse_policy(const Input& sync) {
-  ServerPolicy policy;
-  policy.wait_for = sync.count_or("wait_for", 1);
-  if (const auto after = sync.find("after_push"))
-    policy.after_push = static_cast<AfterPush>(after->choice(kAfterPushNames));
-  policy.max_staleness = sync.count_or("max_staleness", policy.max_staleness, 0);
-  policy.max_lead = sync.count_or("max_lead", policy.max_lead, 0);
-  if (sync.has("max_lead") && policy.after_push != AfterPush::kContinue) {
-    sync.fail("max_lead", R"(applies only where after_push is "continue")");
-  }
-  return policy;
+std::string checked_algorithm(const Input& value, CollectiveOp op) {
+  std::string name = value.text();
+  if (name != "default") find_algorithm(op, name, value.where());
+  return name;
+}
+
+void read_algorithm(const Input& value, SyncSpec& spec) {
+  spec.algorithm = checked_algorithm(value, spec.rooted() ? CollectiveOp::kReduce : CollectiveOp::kAllreduce);
+}
+
+void read_bcast_algorithm(const Input& value, SyncSpec& spec) {
+  spec.bcast_algorithm = checked_algorithm(value, CollectiveOp::kBcast);
+}
+
+void read_gradient_precision(const Input& value, SyncSpec& spec) {
+  spec.gradient_scale = std::array{1.0, 0.5, 0.5, 0.25}.at(value.choice(kGradientPrecisionNames));
 }
 
 }  // namespace
 
+const Section<SyncSpec>& sync_fields() {
+  using F = Field<SyncSpec>;
+  static const Section<SyncSpec> fields(
+      "sync",
+      {
+          F::declared("method", ChoiceType(kSyncMethodNames), "See docs/synchronous.md and docs/async.md."),
+          F::parsed("algorithm", TextType(), "Of the all-reduce, or of S-Caffe's reduce.", read_algorithm),
+          F::parsed("bcast_algorithm", TextType(), "Of S-Caffe's broadcast.", read_bcast_algorithm),
+          F::parsed("precision", ChoiceType(kGradientPrecisionNames), "Of the gradients as they are sent.",
+                    read_gradient_precision),
+          F::stored<&SyncSpec::bucket>("bucket", QuantityType<Bytes>(Sign::kNotNegative),
+                                       "Gradients that are sent together."),
+          F::stored<&SyncSpec::overlap>("overlap", FlagType(), "Whether gradients are sent during the backward pass."),
+          F::stored<&SyncSpec::cycle>("cycle", QuantityType<Seconds>(Sign::kNotNegative), "Horovod's cycle time."),
+          F::stored<&SyncSpec::cache>("cache", FlagType(), "Horovod's response cache."),
+          F::stored<&SyncSpec::partition>("partition", QuantityType<Bytes>(),
+                                          "The most that push-pull sends in one piece."),
+          F::stored<&SyncSpec::servers>("servers", CountType(1, kMostNodes), "Nodes besides the workers'."),
+          F::stored<&SyncSpec::host_memory_bandwidth>("host_memory_bandwidth", QuantityType<Bandwidth>(),
+                                                      "For sums and updates on the host."),
+          F::stored<&SyncSpec::policy, &ServerPolicy::wait_for>("wait_for", CountType(), "Gradients in an update."),
+          F::stored<&SyncSpec::policy, &ServerPolicy::after_push>("after_push", ChoiceType(kAfterPushNames),
+                                                                  "What a worker does after its push."),
+          F::stored<&SyncSpec::policy, &ServerPolicy::max_staleness>("max_staleness", CountType(0),
+                                                                     "A staler gradient is discarded."),
+          F::stored<&SyncSpec::policy, &ServerPolicy::max_lead>(
+              "max_lead", CountType(0), "The passes that a worker may be ahead of the slowest."),
+          F::stored<&SyncSpec::settling, &Settling::tolerance>("tolerance", NumberType(Sign::kPositive, kTolerance),
+                                                               "Of each simulated mean, at 95% confidence."),
+          F::stored<&SyncSpec::settling, &Settling::max_events>("max_events", CountType(1, 1'000'000'000),
+                                                                "The budget of an asynchronous simulation."),
+      });
+  return fields;
+}
+
 SyncSpec parse_sync(const Input& sync, Notes& notes) {
-  constexpr Count kMostEvents = 1'000'000'000;
-  SyncSpec spec;
-  if (const auto method = sync.find("method")) spec.method = static_cast<SyncMethod>(method->choice(kSyncMethodNames));
+  const std::optional<Input> method = sync.find("method");
+  SyncSpec spec =
+      default_sync(method ? static_cast<SyncMethod>(method->choice(kSyncMethodNames)) : SyncMethod::kAllreduce);
   const Input own = own_settings(sync, spec.method, notes);
   spec.source = Source(own);
-  const auto read_algorithm = [&](std::string_view key, CollectiveOp op, std::string& name) {
-    name = own.text_or(key, name);
-    if (own.has(key) && name != "default") find_algorithm(op, name, own.at(key).where());
-  };
-  read_algorithm("algorithm", spec.rooted() ? CollectiveOp::kReduce : CollectiveOp::kAllreduce, spec.algorithm);
-  read_algorithm("bcast_algorithm", CollectiveOp::kBcast, spec.bcast_algorithm);
-  if (const auto precision = own.find("precision")) {
-    spec.gradient_scale = std::array{1.0, 0.5, 0.5, 0.25}.at(precision->choice({"fp32", "fp16", "bf16", "fp8"}));
+  sync_fields().read(own, spec);
+  if (own.has("bucket")) spec.first_bucket = spec.bucket;
+  if (own.has("max_lead") && spec.policy.after_push != AfterPush::kContinue) {
+    own.fail("max_lead", R"(applies only where after_push is "continue")");
   }
-  parse_buckets(own, spec);
-  spec.servers = own.count_or("servers", 0, 1, kMostNodes);
-  spec.policy = parse_policy(own);
-  spec.settling = {own.number_or("tolerance", spec.settling.tolerance),
-                   own.count_or("max_events", spec.settling.max_events, 1, kMostEvents)};
-  if (spec.settling.tolerance >= 1) own.fail("tolerance", "must be below 1; 0.01 is 1%");
-  if (const auto memory = own.find("host_memory_bandwidth")) spec.host_memory_bandwidth = memory->quantity<Bandwidth>();
   return spec;
 }
 

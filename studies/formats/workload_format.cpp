@@ -7,26 +7,74 @@
 #include "studies/formats/layers_format.hpp"
 
 namespace epochcast::studies {
+namespace {
+
+/// The keys that a program does without.
+const Section<Workload>& training_fields() {
+  using F = Field<Workload>;
+  static const Section<Workload> fields(
+      "", {
+              F::stored<&Workload::train_samples>("train_samples", CountType(), "In the training set.").needed(),
+              F::stored<&Workload::eval_samples>("eval_samples", CountType(0), "In the evaluation set."),
+              F::stored<&Workload::sample_size>("sample_size", QuantityType<Bytes>(Sign::kNotNegative),
+                                                "As stored, without compression.")
+                  .needed(),
+              F::stored<&Workload::optimizer>("optimizer", ChoiceType{"sgd", "sgd-momentum", "adam", "lamb"},
+                                              "It sets the update's work and memory."),
+              F::stored<&Workload::optimizer_time>("optimizer_time", QuantityType<Seconds>(Sign::kNotNegative),
+                                                   "Of one update, as measured."),
+              F::declared("input", section_type("shape"), "The shape of one sample."),
+              F::declared("with", section_type("with"), "Values for \"$name\"."),
+              F::declared("blocks", {R"({"type": ["object", "null"], "additionalProperties": {"$ref": "@block"}})"},
+                          "Named lists of layers."),
+              F::declared("layers", section_type("layers"), "The network, in order.").needed(),
+          });
+  return fields;
+}
+
+}  // namespace
+
+const Section<Workload>& workload_fields() {
+  using F = Field<Workload>;
+  static const Section<Workload> fields(
+      "workload",
+      {
+          F::stored<&Workload::name>("name", TextType(), "For results and fitted terms."),
+          F::declared("sources", any_type(), "Where the figures come from, in any form."),
+          F::declared("data", section_type("data"), "How the data set lies on disk."),
+          F::declared("convergence", section_type("convergence"), "The epochs that runs need."),
+          F::declared("defaults", section_type("defaults"), "What a scenario takes unless it says otherwise."),
+          F::declared("program", section_type("program"), "In place of `layers`. See docs/programs.md."),
+      },
+      {file_fields("workload"), training_fields()});
+  return fields;
+}
+
+const Section<WorkloadDefaults>& workload_defaults_fields() {
+  using F = Field<WorkloadDefaults>;
+  static const Section<WorkloadDefaults> fields(
+      "defaults",
+      {
+          F::declared("calibrated_as", TextType(), "The name under which the workload's fitted terms are kept."),
+          F::stored<&WorkloadDefaults::local_batch>("local_batch", CountType(1, 1'000'000),
+                                                    "For a scenario that states no batch."),
+          F::declared("steps_per_epoch", CountType(), "Where an epoch is not one pass over the data."),
+          F::stored<&WorkloadDefaults::eval_cost>("eval_cost", NumberType(),
+                                                  "An evaluation pass's time over that of the forward pass."),
+          F::stored<&WorkloadDefaults::sample_cost_cv>("sample_cost_cv", NumberType(Sign::kNotNegative),
+                                                       "The spread of the cost from sample to sample."),
+      });
+  return fields;
+}
 
 Workload parse_workload(const Input& input) {
-  input.allow({"schema", "extends", "name", "description", "sources", "train_samples", "eval_samples", "sample_size",
-               "optimizer", "optimizer_time", "input", "with", "blocks", "layers", "data", "convergence", "defaults",
-               "program"});
-  Workload workload;
-  workload.name = input.text_or("name", "unnamed");
+  Workload workload = workload_fields().parse(input, {.name = "unnamed"});
   // A program that does not train has neither layers nor samples.
   if (input.has("program") && !input.has("layers")) {
     workload.network = std::make_shared<const Network>();
     return workload;
   }
-  workload.train_samples = input.at("train_samples").count();
-  workload.eval_samples = input.count_or("eval_samples", 0, 0);
-  workload.sample_size = input.at("sample_size").quantity<Bytes>(Sign::kNotNegative);
-  if (const auto optimizer = input.find("optimizer")) {
-    workload.optimizer = static_cast<OptimizerKind>(optimizer->choice({"sgd", "sgd-momentum", "adam", "lamb"}));
-  }
-  if (const auto time = input.find("optimizer_time"))
-    workload.optimizer_time = time->quantity<Seconds>(Sign::kNotNegative);
+  training_fields().read(input, workload);
   workload.network = std::make_shared<const Network>(parse_layers(input));
   for (const NetworkLayer& layer : workload.network->layers) {
     const Operation& operation = workload.network->operation(layer);

@@ -2,11 +2,15 @@
 
 #include <memory>
 
-#include "core/input/input.hpp"
+#include "core/input/fields.hpp"
 #include "models/layers/workload.hpp"
+#include "models/training/scenario.hpp"
 #include "studies/namespace.hpp"
 
 namespace epochcast::studies {
+
+const Section<Workload>& workload_fields();
+const Section<WorkloadDefaults>& workload_defaults_fields();
 
 /// `input` has its `extends` merged in.
 Workload parse_workload(const Input& input);

@@ -1,5 +1,7 @@
 #include "platforms/platform.hpp"
 
+#include <set>
+
 #include "tests/machines.hpp"
 
 namespace epochcast::tests {
@@ -75,6 +77,33 @@ TEST(Platform, AClientStatedAgainIsComparedWithTheNicsOfThatTime) {
   EXPECT_FALSE(via_network(with_client("20 GB/s")
                                .with("node.nics", 1, "--set")
                                .with("storage.shared.client_bandwidth", "15 GB/s", "--set")));
+}
+
+TEST(Platform, TheRoutingKeyHoldsWhatDecidesRoutes) {
+  std::set<std::string> keys{routing_key(flat_machine())};
+  for (const char* change :
+       {R"({"nodes": 64})", R"({"node": {"devices": 2}})", R"({"node": {"nics": 2}})",
+        R"({"node": {"device": "a64fx"}})", R"({"node": {"fabric": {"kind": "pcie"}}})",
+        R"({"node": {"fabric": {"nodes": 2}}})", R"({"network": {"nodes_per_leaf": 4}})",
+        R"({"network": {"nodes_per_group": 64}})", R"({"network": {"rails": true}})",
+        R"({"network": {"gpu_direct": false}})", R"({"network": {"routing": "minimal"}})",
+        R"({"network": {"topology": "torus", "dimensions": [64, 64]}})",
+        R"({"network": {"topology": "torus", "dimensions": [32, 128]}})",
+        R"({"network": {"topology": "torus", "dimensions": [64, 64], "wrap": [true, false]}})",
+        R"({"storage": {"shared": {"via": "own-link"}}})", R"({"storage": {"local": {}}})",
+        R"({"storage": {"burst_buffer": {"via": "own-link"}}})", R"({"storage": {"local": {"shared_by": 16}}})"}) {
+    EXPECT_TRUE(keys.insert(routing_key(flat_machine(change))).second) << change;
+  }
+  Platform changed = flat_machine();
+  changed.node.fabric.nodes = 4;
+  EXPECT_TRUE(keys.insert(routing_key(changed)).second);
+}
+
+TEST(Platform, TheRoutingKeyHoldsNoRates) {
+  EXPECT_EQ(routing_key(flat_machine()), routing_key(flat_machine(R"({"name": "other",
+      "node": {"device": "b200", "fabric": {"bandwidth": "1 TB/s"}, "host_bandwidth": "9 GB/s"},
+      "network": {"link_bandwidth": "1 GB/s", "latency": "9 us", "oversubscription": 4},
+      "storage": {"shared": {"read_bandwidth": "1 GB/s"}}})")));
 }
 
 }  // namespace
