@@ -59,10 +59,6 @@ const TermDefinition* record_of(const TermMember& member, KernelKind kind) {
   return member.stream;
 }
 
-bool is_product(KernelKind kind) {
-  return kind == KernelKind::kConv || kind == KernelKind::kGemm || kind == KernelKind::kCoarse;
-}
-
 /// Names a device or architecture together with the arithmetic that this kind of kernel uses on it.
 std::string with_units(std::string_view name, KernelKind kind, bool matrix) {
   return fmt::format("{}{}", name, matrix && is_product(kind) ? "+matrix" : "");

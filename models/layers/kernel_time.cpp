@@ -12,12 +12,7 @@ using Hardware = KernelTimer::Hardware;
 using std::exp;
 using std::pow;
 
-/// Seconds, as a double or with slopes.
-template <class Real>
-struct Timed {
-  Real seconds;
-  bool memory_bound;
-};
+// The equations give seconds, as a `Real`: a double, or a number with slopes.
 
 double round_up(double x, double step) { return std::ceil(x / step) * step; }
 
@@ -35,8 +30,8 @@ double imbalance(const Hardware& hardware) {
 
 /// `residual` is a fitted factor on the arithmetic.
 template <class Real>
-Timed<Real> tiled_product(const ProductShape& shape, bool split, Bytes bytes, const Real& residual,
-                          const Hardware& hardware, const KernelTerms<Real>& terms) {
+Real tiled_product(const ProductShape& shape, bool split, Bytes bytes, const Real& residual, const Hardware& hardware,
+                   const KernelTerms<Real>& terms) {
   const Tiling tiling = choose_tiling(shape, hardware.units, hardware.matrix, split);
   const Seconds at_peak = Flops(2 * shape.products * shape.m * shape.n * shape.k) / hardware.product_peak;
   const Real math = at_peak.value() * tiling.padding * tiling.waves * tiling.reuse * terms.math * residual *
@@ -45,11 +40,11 @@ Timed<Real> tiled_product(const ProductShape& shape, bool split, Bytes bytes, co
                     (1 + kRampWaves / tiling.rounds * terms.ramp);
   const Real memory = (bytes / hardware.bandwidth).value() * terms.memory;
   const Real latency = tiling.depth * terms.latency;
-  return {overlapped(math, memory, latency), value_of(memory) > value_of(math)};
+  return overlapped(math, memory, latency);
 }
 
 template <class Real>
-Timed<Real> gemm_time(const Kernel& kernel, const Hardware& hardware, const KernelTerms<Real>& terms) {
+Real gemm_time(const Kernel& kernel, const Hardware& hardware, const KernelTerms<Real>& terms) {
   const ProductShape shape{std::min(kernel.m, kernel.n), std::max(kernel.m, kernel.n), kernel.k, kernel.products};
   return tiled_product<Real>(shape, true, kernel.bytes, exp(terms.narrow * (32 / (32 + shape.m))), hardware, terms);
 }
@@ -76,7 +71,7 @@ Real winograd_time(const Kernel& kernel, const Hardware& hardware, const KernelT
 }
 
 template <class Real>
-Timed<Real> conv_time(const Kernel& kernel, const Hardware& hardware, const KernelTerms<Real>& terms) {
+Real conv_time(const Kernel& kernel, const Hardware& hardware, const KernelTerms<Real>& terms) {
   const ConvGeometry& conv = kernel.conv;
   // Narrow groups are packed side by side into one tile, with zeros between them.
   const double packed =
@@ -99,26 +94,25 @@ Timed<Real> conv_time(const Kernel& kernel, const Hardware& hardware, const Kern
   if (conv.stride > 1) residual *= conv.taps == 1 ? terms.strided_pointwise : terms.strided;
   if (in < 8) residual *= exp(terms.thin * (std::log(8 / in) / 2));
   if (transforms && conv.transformable >= 5) residual *= terms.fourier;
-  Timed<Real> time =
-      tiled_product(shape, kernel.pass == KernelPass::kBackwardFilter, kernel.bytes, residual, hardware, terms);
+  Real time = tiled_product(shape, kernel.pass == KernelPass::kBackwardFilter, kernel.bytes, residual, hardware, terms);
   // Filters are put into the kernel's layout, or their gradient summed, before or after the product.
   const Bytes filters = kernel.products * conv.in_channels * conv.out_channels * conv.taps * hardware.element;
-  time.seconds += (filters / hardware.bandwidth).value() * terms.filter;
+  time += (filters / hardware.bandwidth).value() * terms.filter;
   if (conv.stride > 1) {
     // A strided input is gathered, or its gradient cleared and scattered, in a sweep of its own.
     const Bytes input = kernel.products * conv.in_channels * positions * conv.stride * hardware.element;
-    time.seconds += (input / hardware.bandwidth).value() * terms.gather;
+    time += (input / hardware.bandwidth).value() * terms.gather;
   }
   if (transforms && conv.transformable == 3) {
     // The library takes the quicker algorithm. The minimum is softened, so that a fit can move from one to the other.
-    time.seconds = pow(pow(time.seconds, -6.0) + pow(winograd_time(kernel, hardware, terms), -6.0), -1.0 / 6);
+    time = pow(pow(time, -6.0) + pow(winograd_time(kernel, hardware, terms), -6.0), -1.0 / 6);
   }
-  if (packed > 1) time.seconds *= terms.grouped;
+  if (packed > 1) time *= terms.grouped;
   return time;
 }
 
 template <class Real>
-Timed<Real> streaming_time(const Kernel& kernel, const Hardware& hardware, const KernelTerms<Real>& terms) {
+Real streaming_time(const Kernel& kernel, const Hardware& hardware, const KernelTerms<Real>& terms) {
   constexpr Bytes kCache{20e6};
   // Addressing, loading and converting take issue slots, counted here as operations at the vector peak. So 16 bits are
   // not twice as quick as 32, and more bandwidth alone gains little.
@@ -128,25 +122,39 @@ Timed<Real> streaming_time(const Kernel& kernel, const Hardware& hardware, const
   const double cached = kCache / (kCache + kernel.bytes / std::max(kernel.launches, 1.0));
   const Real memory = (kernel.bytes / hardware.bandwidth).value() * terms.memory * exp(terms.cached * cached);
   const Real math = (slots / hardware.vector_peak).value() * terms.math;
-  return {overlapped(math, memory), true};
+  return overlapped(math, memory);
 }
 
 template <class Real>
-Timed<Real> coarse_time(const Kernel& kernel, const Hardware& hardware, const KernelTerms<Real>& terms) {
+Real coarse_time(const Kernel& kernel, const Hardware& hardware, const KernelTerms<Real>& terms) {
   const Seconds at_peak = kernel.flops / hardware.product_peak;
-  return {at_peak.value() * terms.math * exp(terms.balance * imbalance(hardware)), false};
+  return at_peak.value() * terms.math * exp(terms.balance * imbalance(hardware));
 }
 
 template <class Real>
-KernelTime modelled_time(const Kernel& kernel, const Hardware& hardware, const KernelTerms<Real>& terms) {
-  const Timed<Real> work = [&] {
+Real modelled_time(const Kernel& kernel, const Hardware& hardware, const KernelTerms<Real>& terms) {
+  const Real work = [&] {
     if (kernel.kind == KernelKind::kConv) return conv_time(kernel, hardware, terms);
     if (kernel.kind == KernelKind::kGemm) return gemm_time(kernel, hardware, terms);
     return kernel.kind == KernelKind::kCoarse ? coarse_time(kernel, hardware, terms)
                                               : streaming_time(kernel, hardware, terms);
   }();
   const Real launches = kernel.launches * terms.launch;
-  return {Duration((launches + work.seconds) * terms.scale), work.memory_bound};
+  return (launches + work) * terms.scale;
+}
+
+/// The device with its peaks, and its memory bandwidth, so many times its own.
+Hardware hardware_of(const Device& device, Precision precision, double arithmetic, double bandwidth) {
+  constexpr FlopRate kTypicalUnit{0.2e12};
+  const bool matrix = uses_matrix_units(device, precision);
+  return {.product_peak = arithmetic * device.peak(precision),
+          .vector_peak = arithmetic * device.peak(matrix ? Precision::kFp32 : precision),
+          .bandwidth = bandwidth * device.memory_bandwidth,
+          .element = PassShare{precision}.element(),
+          .units = device.units > 0 ? static_cast<double>(device.units)
+                                    : std::ceil(arithmetic * device.peak(Precision::kFp32) / kTypicalUnit),
+          .matrix = matrix,
+          .gpu = device.kind == "gpu"};
 }
 
 }  // namespace
@@ -154,27 +162,32 @@ KernelTime modelled_time(const Kernel& kernel, const Hardware& hardware, const K
 KernelTime roofline_time(const Kernel& kernel, const Device& device, Precision precision) {
   const Seconds arithmetic = kernel.flops / device.peak(precision);
   const Seconds traffic = kernel.bytes / device.memory_bandwidth;
-  return {std::max(arithmetic, traffic), traffic > arithmetic};
+  const Seconds time = std::max(arithmetic, traffic);
+  return {time,
+          {.arithmetic = time - std::max(arithmetic / Savings::kSpeedUp, traffic),
+           .bandwidth = time - std::max(arithmetic, traffic / Savings::kSpeedUp)}};
 }
 
 KernelTimer::KernelTimer(const Device& device, Precision precision, KernelSetting setting,
                          const Calibration& calibration)
-    : terms_(DeviceTerms::find(device, precision, setting, calibration)) {
-  constexpr FlopRate kTypicalUnit{0.2e12};
-  const bool matrix = uses_matrix_units(device, precision);
-  hardware_ = {.product_peak = device.peak(precision),
-               .vector_peak = device.peak(matrix ? Precision::kFp32 : precision),
-               .bandwidth = device.memory_bandwidth,
-               .element = PassShare{precision}.element(),
-               .units = device.units > 0 ? static_cast<double>(device.units)
-                                         : std::ceil(device.peak(Precision::kFp32) / kTypicalUnit),
-               .matrix = matrix,
-               .gpu = device.kind == "gpu"};
+    : hardware_(hardware_of(device, precision, 1, 1)),
+      quicker_arithmetic_(hardware_of(device, precision, Savings::kSpeedUp, 1)),
+      quicker_memory_(hardware_of(device, precision, 1, Savings::kSpeedUp)),
+      terms_(DeviceTerms::find(device, precision, setting, calibration)) {}
+
+Duration KernelTimer::time(const Kernel& kernel) const {
+  return Duration(terms_->traced() ? modelled_time(kernel, hardware_, terms_->with_slopes(kernel.kind, kernel.pass))
+                                   : modelled_time(kernel, hardware_, terms_->plain(kernel.kind, kernel.pass)));
 }
 
-KernelTime KernelTimer::time(const Kernel& kernel) const {
-  return terms_->traced() ? modelled_time(kernel, hardware_, terms_->with_slopes(kernel.kind, kernel.pass))
-                          : modelled_time(kernel, hardware_, terms_->plain(kernel.kind, kernel.pass));
+KernelTime KernelTimer::time_and_savings(const Kernel& kernel) const {
+  KernelTime result{time(kernel)};
+  const KernelTerms<double>& terms = terms_->plain(kernel.kind, kernel.pass);
+  const auto saving = [&](const Hardware& quicker) {
+    return result.time.plain() - Seconds(modelled_time(kernel, quicker, terms));
+  };
+  result.savings = {.arithmetic = saving(quicker_arithmetic_), .bandwidth = saving(quicker_memory_)};
+  return result;
 }
 
 }  // namespace epochcast::models

@@ -3,12 +3,13 @@
 #include <memory>
 
 #include "models/layers/kernel_terms.hpp"
+#include "models/layers/savings.hpp"
 
 namespace epochcast::models {
 
 struct KernelTime {
   Duration time;
-  bool memory_bound = false;
+  Savings savings;
 };
 
 /// The plain roofline: the longer of arithmetic at the peak rate and traffic at the full bandwidth.
@@ -27,10 +28,12 @@ class KernelTimer {
   };
 
   KernelTimer(const Device& device, Precision precision, KernelSetting setting, const Calibration& calibration);
-  [[nodiscard]] KernelTime time(const Kernel& kernel) const;
+  [[nodiscard]] Duration time(const Kernel& kernel) const;
+  /// The savings come from timing the kernel again on each of the quicker devices.
+  [[nodiscard]] KernelTime time_and_savings(const Kernel& kernel) const;
 
  private:
-  Hardware hardware_;
+  Hardware hardware_, quicker_arithmetic_, quicker_memory_;
   std::shared_ptr<DeviceTerms> terms_;
 };
 

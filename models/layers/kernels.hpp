@@ -13,6 +13,11 @@ enum class KernelPass { kForward, kBackwardData, kBackwardFilter };
 /// Kernels of a kind share a time model. `kCoarse` is the arithmetic of a layer that is known only in sum.
 enum class KernelKind { kConv, kGemm, kDepthwise, kPool, kNorm, kPointwise, kCoarse };
 
+/// Whether it is a matrix product. The rest stream through memory.
+constexpr bool is_product(KernelKind kind) {
+  return kind == KernelKind::kConv || kind == KernelKind::kGemm || kind == KernelKind::kCoarse;
+}
+
 /// What a convolution's time depends on beyond its matrix product. Channels are per group.
 struct ConvGeometry {
   double batch = 1, in_channels = 1, out_channels = 1;

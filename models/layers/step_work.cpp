@@ -36,19 +36,19 @@ LayerWork layer_work(const Operation& operation, const PassShare& share, std::ve
   }
   list_kernels(operation, share, kernels);
   double launches = 0;
-  double memory_lead = 0;
   double streaming = 0;
+  double total = 0;
   for (const Kernel& kernel : kernels) {
     const KernelTime cost = time_of(kernel);
     (kernel.backward ? work.backward : work.forward) += cost.time;
     launches += kernel.launches;
-    memory_lead += cost.memory_bound ? cost.time.value() : -cost.time.value();
-    if (kernel.kind != KernelKind::kConv && kernel.kind != KernelKind::kGemm && kernel.kind != KernelKind::kCoarse)
-      streaming += cost.time.value();
+    const bool streams = !is_product(kernel.kind);
+    (streams ? work.stream_savings : work.product_savings).add(cost.savings);
+    if (streams) streaming += cost.time.value();
+    total += cost.time.value();
   }
   work.kernels = std::llround(launches);
-  work.memory_bound = memory_lead > 0;
-  if (streaming > 0) work.streamed = streaming / (work.forward.value() + work.backward.value());
+  if (streaming > 0) work.streamed = streaming / total;
   work.halo = halo_face(operation, share);
   // A sum and a sum of squares for each channel.
   if (operation.op->name == "batchnorm") work.statistics = Bytes(2 * sizeof(float)) * operation.input[0];
@@ -90,7 +90,7 @@ StepWork step_work(const Workload& workload, const Device& device, const PassSet
   const PassShare share{setup.precision, setup.local_batch, work.grid};
   const KernelTimer timer(device, setup.precision, KernelSetting::kInNetwork, calibration);
   const auto time_of = [&](const Kernel& kernel) {
-    return setup.ideal ? roofline_time(kernel, device, setup.precision) : timer.time(kernel);
+    return setup.ideal ? roofline_time(kernel, device, setup.precision) : timer.time_and_savings(kernel);
   };
   std::vector<Kernel> kernels;
   std::vector<LayerWork> distinct;

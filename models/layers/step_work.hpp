@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/fit/calibration.hpp"
+#include "models/layers/savings.hpp"
 #include "models/layers/workload.hpp"
 #include "platforms/device.hpp"
 
@@ -21,12 +22,19 @@ struct LayerWork {
   std::string name;
   Duration forward, backward;  ///< Kernel time on the device. A framework's own overheads are not in it.
   bool stated = false;         ///< The user timed it, so no stack may scale it.
-  bool memory_bound = false;   ///< Memory traffic takes longer than the arithmetic.
   double streamed = 0;         ///< The share of its time in kernels that are no matrix product.
   Count kernels = 0;           ///< Launches, forward and backward together.
   Bytes gradient;              ///< In fp32, or as stated.
   Bytes halo;                  ///< One face, exchanged before the forward and before the backward pass; or zero.
   Bytes statistics;            ///< What batch norm all-reduces in each pass when ranks share it; or zero.
+  Savings product_savings, stream_savings;  ///< Of its two sorts of kernel.
+
+  /// Whether quicker memory would shorten it more than quicker arithmetic.
+  [[nodiscard]] bool memory_bound() const {
+    Savings both = product_savings;
+    both.add(stream_savings);
+    return both.memory_bound();
+  }
 };
 
 struct StepWork {

@@ -14,8 +14,8 @@ PlanRef plan_eval_pass(const StepContext& context, const RunTerms& terms, const 
   const DeviceWork& device = context.device;
   const Traced cost = context.scenario.workload_defaults.eval_cost * terms.value(run_term::kEvalPass);
   Plan plan;
-  const ActivityId forward =
-      plan.delay({"evaluate", "evaluation", device.limit}, (device.forward + device.host / 2) * cost + decoding);
+  const ActivityId forward = plan.delay({"evaluate", "evaluation", std::string(name_of(device.limit))},
+                                        (device.forward + device.host / 2) * cost + decoding);
   plan.call({"halo exchanges", "evaluation"}, pass_exchanges(context, false), 1, {forward});
   return share(std::move(plan));
 }

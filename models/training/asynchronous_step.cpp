@@ -56,7 +56,7 @@ AsyncCosts async_costs(const StepContext& context) {
                    .update_cv = terms.update_cv(),
                    .network_slowdown = terms.network_slowdown(),
                    .sent = device.gradient() * scenario.sync.gradient_scale,
-                   .limit = device.limit};
+                   .limit = std::string(name_of(device.limit))};
   if (costs.pass.value() <= 0) scenario.source.fail("workload", "its pass takes no time at all");
 
   // Hosts sum and update, not devices.

@@ -78,7 +78,7 @@ void DeviceChain::flush(std::string name) {
   exchanges_.flush(plan, last);
   const Duration time = std::exchange(pending_, {});
   // Ranks that are all faster than the modelled one shorten the pass itself.
-  then({std::move(name), "compute", context_.device.limit}, time * (1 + min(delay_factor_, 0)));
+  then({std::move(name), "compute", std::string(name_of(context_.device.limit))}, time * (1 + min(delay_factor_, 0)));
   waited_ += time.plain() * std::min(delay_factor_.value(), 0.0);
   wait_for_slowest(time * max(delay_factor_, 0));
 }
@@ -86,10 +86,10 @@ void DeviceChain::flush(std::string name) {
 PendingStep DeviceChain::finish() && {
   const Layout& layout = context_.scenario.layout;
   const DeviceWork& device = context_.device;
-  then({"optimiser", "optimizer", device.limit}, device.work.optimizer);
+  then({"optimiser", "optimizer", std::string(name_of(device.limit))}, device.work.optimizer);
   const auto passes = static_cast<double>(layout.grad_accumulation);
   StepTime step{.samples = static_cast<double>(layout.global_batch())};
-  step.parts = {{"compute", device.pass().plain() - device.launches, device.limit},
+  step.parts = {{"compute", device.pass().plain() - device.launches, std::string(name_of(device.limit))},
                 {"overhead", device.launches + device.host.plain(), "kernel launches and the framework"},
                 {"optimizer", device.work.optimizer.plain() / passes, "the weight update"},
                 {"stragglers", waited_ / passes, "the slowest rank"}};

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 namespace epochcast::models {
 namespace {
 
@@ -23,48 +25,33 @@ Traced generation_factor(const Device& device, const RunTerms& terms) {
   return pow(Traced(kReference / device.memory_bandwidth), terms.value(run_term::kGeneration));
 }
 
+/// Recorded runs time whole epochs, which cannot tell the classes of kernel apart beyond products and streams. Nor can
+/// they show how much of a launch is hidden, so a stack's launch is the part that the device waits for.
+Framework stack_framework(const Scenario& scenario, const RunTerms& terms) {
+  const Device& device = scenario.platform.node.device;
+  // Each release of a code tends to be quicker than the last, in its kernels and in its fixed costs.
+  const auto aged = [&](const Term<>& per_year) { return exp(terms.value(per_year) * scenario.stack.age); };
+  const Traced products = terms.value(run_term::kCompute) * aged(run_term::kComputePerYear);
+  const Traced streams = products * terms.value(run_term::kMemory);
+  const Traced fixed = aged(run_term::kFixedPerYear) * generation_factor(device, terms);
+  return {.slowdown = {.products = products,
+                       .grouped = products,
+                       .depthwise = streams,
+                       .norms = streams,
+                       .attached = streams,
+                       .streams = streams},
+          .launch = terms.overhead(scenario.stack.graphs ? run_term::kGraphLaunch : run_term::kLaunch) * fixed,
+          .host = terms.overhead(device.kind == "cpu" ? run_term::kCpuHost : run_term::kHost) * fixed};
+}
+
 }  // namespace
 
 DeviceWork device_work(const Scenario& scenario, const Calibration& calibration) {
-  const Device& device = scenario.platform.node.device;
   const RunTerms terms(scenario, calibration);
   const PassSetup setup{scenario.precision, scenario.layout.local_batch, scenario.layout.model_parallel, terms.ideal()};
-  DeviceWork result{step_work(*scenario.workload, device, setup, calibration)};
-  check_memory(scenario, result.work);
-
-  // Each release of a code tends to be quicker than the last, in its kernels and in its fixed costs.
-  const Traced compute =
-      terms.value(run_term::kCompute) * exp(terms.value(run_term::kComputePerYear) * scenario.stack.age);
-  const Traced fixed =
-      exp(terms.value(run_term::kFixedPerYear) * scenario.stack.age) * generation_factor(device, terms);
-  const Traced memory = compute * terms.value(run_term::kMemory);
-  const Duration launch = terms.overhead(scenario.stack.graphs ? run_term::kGraphLaunch : run_term::kLaunch) * fixed;
-
-  Seconds stated;
-  Seconds memory_bound;
-  for (LayerWork& layer : result.work.layers) {
-    if (!layer.stated) {
-      // A backward pass has about two kernels for each of the forward pass.
-      const Duration gaps = launch * (static_cast<double>(layer.kernels) / 3);
-      const Traced factor = compute * (1 - layer.streamed) + memory * layer.streamed;
-      layer.forward = layer.forward * factor + gaps;
-      layer.backward = layer.backward * factor + 2 * gaps;
-      result.launches += 3 * gaps.plain();
-    }
-    if (layer.stated || layer.memory_bound)
-      (layer.stated ? stated : memory_bound) += layer.forward.plain() + layer.backward.plain();
-    result.forward += layer.forward;
-    result.backward += layer.backward;
-  }
-  if (!result.work.optimizer_stated) result.work.optimizer = result.work.optimizer * memory;
-  const Seconds pass = result.pass().plain();
-  if (2 * stated > pass) {
-    result.limit = "the layers' stated times";
-  } else {
-    result.limit = 2 * memory_bound > pass ? "device memory bandwidth" : "device arithmetic";
-    result.host = terms.overhead(device.kind == "cpu" ? run_term::kCpuHost : run_term::kHost) * fixed;
-  }
-  return result;
+  StepWork work = step_work(*scenario.workload, scenario.platform.node.device, setup, calibration);
+  check_memory(scenario, work);
+  return run_in_framework(*scenario.workload->network, std::move(work), stack_framework(scenario, terms));
 }
 
 }  // namespace epochcast::models

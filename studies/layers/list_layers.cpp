@@ -47,7 +47,7 @@ void add_layer_times(const StepWork& work, const PassSetup& setup, const Calibra
     Json& row = result["layers"][i];
     row.update(
         {{"forward_s", layer.forward.value()}, {"backward_s", layer.backward.value()}, {"kernels", layer.kernels}});
-    if (layer.kernels > 0) row["bound"] = layer.memory_bound ? "memory" : "arithmetic";
+    if (layer.kernels > 0) row["bound"] = layer.memory_bound() ? "memory" : "arithmetic";
     if (layer.halo.value() > 0) row["halo_bytes"] = layer.halo.value();
   }
   double variance = 0;

@@ -100,7 +100,7 @@ Case parse_layer_row(const Input& row) {
   result.predict = [layer](const Calibration& calibration, bool report) -> Pending {
     const KernelTimer timer(layer.device, layer.precision, layer.setting, calibration);
     Duration time;
-    for (const Kernel& kernel : layer.kernels) time += timer.time(kernel).time;
+    for (const Kernel& kernel : layer.kernels) time += timer.time(kernel);
     Answer answer{.fields = {{"time_s", time.amount()}}};
     if (report) {
       report_field(answer, "time_s", calibration, "layers");

@@ -5,11 +5,12 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "core/input/catalog.hpp"
 #include "core/input/load.hpp"
 #include "core/input/text.hpp"
-#include "models/layers/framework_step.hpp"
+#include "models/layers/benchmark_terms.hpp"
 #include "models/layers/kernel_terms.hpp"
 #include "studies/formats/workload_format.hpp"
 #include "studies/tables/device_rows.hpp"
@@ -33,8 +34,8 @@ Workload workload_of_network_row(const Input& row) {
   return parse_workload(file);
 }
 
-FrameworkSetup setup_of_network_row(const Input& row) {
-  FrameworkSetup setup{.framework = row.text_or("framework", "unnamed"),
+BenchmarkSetup setup_of_network_row(const Input& row) {
+  BenchmarkSetup setup{.framework = row.text_or("framework", "unnamed"),
                        .pass = {precision_of_row(row), row.at("batch_per_device").count(1, 1'000'000'000)}};
   const std::size_t timed =
       row.has("timed") ? row.at("timed").choice({"full-step", "forward+backward", "h2d-copy+forward+backward"}) : 0;
@@ -52,7 +53,7 @@ Case parse_network_row(const Input& row) {
   }
   const Device device = load_device(row.at("device"));
   const Workload workload = workload_of_network_row(row);
-  const FrameworkSetup setup = setup_of_network_row(row);
+  const BenchmarkSetup setup = setup_of_network_row(row);
   const auto batch = static_cast<double>(setup.pass.local_batch);
   constexpr double kRowSd = 0.07;
   Case result{.row = row};
@@ -63,16 +64,21 @@ Case parse_network_row(const Input& row) {
   }
   result.groups = {{"device", device.name}, {"framework", framework_family(setup.framework)}};
   result.predict = [=](const Calibration& calibration, bool report) -> Pending {
-    const FrameworkStep step = framework_step(workload, device, setup, calibration);
-    if (step.time.value() == 0) row.fail("network", "does no work");
-    Answer answer{.fields = {{"step_s", step.time.amount()}}};
+    const Network& network = *workload.network;
+    StepWork work = step_work(workload, device, setup.pass, calibration);
+    if (!setup.updates) work.optimizer = {};
+    const DeviceWork step = run_in_framework(
+        network, std::move(work), benchmark_framework(network, device, setup, calibration), Detail::kSumsOnly);
+    const Duration time = step.host + step.pass() + step.work.optimizer;
+    if (time.value() == 0) row.fail("network", "does no work");
+    Answer answer{.fields = {{"step_s", time.amount()}}};
     if (report) {
       report_field(answer, "step_s", calibration, "networks");
-      answer.result["samples_per_s"] = batch / step.time.value();
+      answer.result["samples_per_s"] = batch / time.value();
       answer.result["bottleneck"] = step.launch_bound ? "launching kernels" : "the device";
-      if (setup.pass.local_batch > step.largest_batch) {
+      if (setup.pass.local_batch > step.work.largest_batch) {
         answer.result["warnings"].push_back(
-            fmt::format("the batch may not fit in memory: the largest that does is about {}", step.largest_batch));
+            fmt::format("the batch may not fit in memory: the largest that does is about {}", step.work.largest_batch));
       }
     }
     return answered(std::move(answer));

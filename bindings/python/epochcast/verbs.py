@@ -158,7 +158,10 @@ def validate(
 
 
 def catalog(kind: str | None = None) -> Table:
-    """The catalog's entries of one kind ("platform", "device", "workload", "stack", "library"), or of all."""
+    """The catalog's entries of one kind ("platform", "device", "workload", "stack", "library"), or of all.
+
+    The kind "parameter" gives the fitted terms.
+    """
     return cast("Table", call("list", {"kind": kind}))
 
 

@@ -23,11 +23,11 @@ TEST(StepWork, IdealIsTheRoofline) {
   const StepWork work =
       step_work(workload, round_device(), {.local_batch = 1000, .ideal = true}, Calibration::shipped());
   EXPECT_DOUBLE_EQ(work.layers[0].forward.value(), 2e9 / 10e12);
-  EXPECT_FALSE(work.layers[0].memory_bound);
+  EXPECT_FALSE(work.layers[0].memory_bound());
   EXPECT_EQ(work.layers[0].gradient, Bytes(4e6));
   EXPECT_DOUBLE_EQ(work.layers[1].forward.value(), 2 * 4e6 / 1e12);
   EXPECT_DOUBLE_EQ(work.layers[1].backward.value(), 3 * 4e6 / 1e12);
-  EXPECT_TRUE(work.layers[1].memory_bound);
+  EXPECT_TRUE(work.layers[1].memory_bound());
   EXPECT_DOUBLE_EQ(work.optimizer.value(), 5 * 4e6 / 1e12);
   EXPECT_TRUE(kernel_seconds(work).slopes().empty());
 }

@@ -1,13 +1,14 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
-#include "models/layers/step_work.hpp"
+#include "models/layers/framework.hpp"
 
 namespace epochcast::models {
 
 /// A benchmark of one network on one device.
-struct FrameworkSetup {
+struct BenchmarkSetup {
   std::string framework;  ///< With its version: "PyTorch 1.12; CUDA 11.3".
   PassSetup pass;
   bool channels_last = false;
@@ -15,17 +16,11 @@ struct FrameworkSetup {
   bool copies_input = false;  ///< So is a blocking copy of the batch from the host.
 };
 
-struct FrameworkStep {
-  Duration time;
-  bool launch_bound = false;  ///< The host takes longer to issue the kernels than the device to run them.
-  Count largest_batch = 0;
-};
-
 /// The first word, in lower case: "pytorch".
 std::string framework_family(std::string_view framework);
 
-/// Kernel times from step_work(), with what the framework makes of them.
-FrameworkStep framework_step(const Workload& workload, const Device& device, const FrameworkSetup& setup,
-                             const Calibration& calibration);
+/// The values that the framework's records in models/parameters/networks.hpp have in a benchmark.
+Framework benchmark_framework(const Network& network, const Device& device, const BenchmarkSetup& setup,
+                              const Calibration& calibration);
 
 }  // namespace epochcast::models
