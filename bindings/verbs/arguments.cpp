@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "core/input/load.hpp"
+#include "studies/calibration/calibration_file.hpp"
 #include "studies/readers/reader.hpp"
 
 namespace epochcast::bindings {
@@ -27,9 +27,9 @@ Json run_verb(const Verb& verb, const Input& arguments, Session& session) {
 
 Calibration calibration_argument(const Input& arguments) {
   const std::optional<Input> given = arguments.find("calibration");
-  if (given && given->is_object()) return Calibration::from_json(*given);
+  if (given && given->is_object()) return open_calibration(*given);
   if (!given || given->text() == "shipped") return Calibration::shipped();
-  return given->text() == "priors" ? Calibration() : Calibration::from_json(load_file(given->path()));
+  return given->text() == "priors" ? Calibration() : open_calibration_file(given->path());
 }
 
 std::vector<Input> rows_argument(const Input& arguments, std::string_view key, Notes& notes) {
@@ -47,11 +47,6 @@ std::vector<Input> rows_argument(const Input& arguments, std::string_view key, N
   if (paths.empty()) return rows;
   for (Input& row : read_measurements(paths, stated, notes)) rows.push_back(std::move(row));
   return rows;
-}
-
-void sign_result(Json& result, const Calibration& calibration) {
-  result["version"] = EPOCHCAST_VERSION;
-  result["calibration"] = calibration.name();
 }
 
 }  // namespace epochcast::bindings

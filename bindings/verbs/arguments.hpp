@@ -5,6 +5,7 @@
 
 #include "bindings/verbs/verb.hpp"
 #include "core/fit/calibration.hpp"
+#include "studies/calibration/sign_result.hpp"
 
 namespace epochcast::bindings {
 
@@ -22,8 +23,5 @@ Calibration calibration_argument(const Input& arguments);
 
 /// The rows of the argument `key`, with `set` applied: paths of tables and logs, or rows as objects.
 std::vector<Input> rows_argument(const Input& arguments, std::string_view key, Notes& notes);
-
-/// Adds the version and the calibration behind a result.
-void sign_result(Json& result, const Calibration& calibration);
 
 }  // namespace epochcast::bindings

@@ -45,6 +45,7 @@ Json some_points(const Grid& grid, const Input& points, std::size_t threads) {
   Json rows = Json::array();
   sweep_points(grid, first, end, threads,
                [&](std::span<Json> some) { std::move(some.begin(), some.end(), std::back_inserter(rows)); });
+  for (Json& row : rows) add_calibration_warning(row, grid.calibration());
   return rows;
 }
 

@@ -81,7 +81,7 @@ Json Calibration::to_json() const {
   for (const auto& [domain, slot] : domains_) {
     if (!slot->posterior().estimates.empty()) domains[domain] = slot->posterior().to_json();
   }
-  return {{"schema", 1}, {"version", EPOCHCAST_VERSION}, {"domains", std::move(domains)}};
+  return {{"schema", kSchema}, {"version", EPOCHCAST_VERSION}, {"domains", std::move(domains)}};
 }
 
 Traced Calibration::effect(std::string_view name, double prior_sd) const {
@@ -149,6 +149,21 @@ Calibration Calibration::with(std::string_view domain, Posterior posterior) cons
   copy.domains_[std::string(domain)] =
       std::make_shared<Slot>([kept = std::move(posterior)]() mutable { return std::move(kept); });
   return copy;
+}
+
+Calibration Calibration::with_domain_of(const Calibration& other, std::string_view domain) const {
+  const auto slot = other.domains_.find(domain);
+  if (slot == other.domains_.end()) return with(domain, {});
+  Calibration copy = *this;
+  copy.domains_[slot->first] = slot->second;
+  return copy;
+}
+
+std::vector<std::string> Calibration::domains() const {
+  std::vector<std::string> names;
+  names.reserve(domains_.size());
+  for (const auto& [name, slot] : domains_) names.push_back(name);
+  return names;
 }
 
 EffectSum::EffectSum(const Calibration& calibration, std::string_view domain)

@@ -28,7 +28,7 @@ class Calibration {
   Calibration();
   /// The calibration that ships in the catalog. A domain is parsed on first use.
   static Calibration shipped();
-  /// The version of the file format. It rises whenever a parameter's name comes to mean something else.
+  /// The version of the file format. Files in an earlier one must be migrated.
   static constexpr int kSchema = 2;
   /// Takes the parameters as they are written, whatever the file's `schema`.
   static Calibration from_json(const Input& file);
@@ -58,6 +58,9 @@ class Calibration {
   /// Empty for a domain that was never fitted.
   [[nodiscard]] const Posterior& posterior(std::string_view domain) const;
   [[nodiscard]] Calibration with(std::string_view domain, Posterior posterior) const;
+  /// A copy that shares this domain with `other`, parsed or not.
+  [[nodiscard]] Calibration with_domain_of(const Calibration& other, std::string_view domain) const;
+  [[nodiscard]] std::vector<std::string> domains() const;
 
  private:
   friend class EffectSum;

@@ -61,7 +61,9 @@ RowFile::RowFile(std::string path, std::string_view fingerprint)
   }
   std::rewind(file_.get());
   if (next_line(file_.get()) != heading) {
-    throw InputError(path_ + ": holds rows of another sweep. To start afresh, delete it or name another output");
+    throw InputError(
+        path_ +
+        ": holds rows of another sweep, or of another release. To start afresh, delete it or name another output");
   }
   long end = start_ = std::ftell(file_.get());
   while (const std::optional<std::string> line = next_line(file_.get())) {

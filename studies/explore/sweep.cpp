@@ -9,6 +9,7 @@
 #include <mutex>
 #include <numeric>
 #include <unordered_map>
+#include "studies/calibration/sign_result.hpp"
 
 namespace epochcast::studies {
 namespace {
@@ -101,6 +102,7 @@ void sweep_points(const Grid& grid, std::size_t first, std::size_t end, std::siz
 }
 
 std::size_t sweep(const Grid& grid, RowFile& rows, const SweepOptions& options, Notes& notes) {
+  if (const std::string& warning = grid.calibration().warning(); !warning.empty()) notes.warn(warning);
   SweepTally tally(grid, notes);
   rows.read([&](const Json& page) {
     for (Json row : page) tally.add(row);
@@ -109,8 +111,7 @@ std::size_t sweep(const Grid& grid, RowFile& rows, const SweepOptions& options, 
   const auto take = [&](std::span<Json> fresh) {
     for (Json& row : fresh) {
       tally.add(row);
-      row["version"] = EPOCHCAST_VERSION;
-      row["calibration"] = grid.calibration().name();
+      sign_result(row, grid.calibration());
     }
     rows.append(fresh);
   };

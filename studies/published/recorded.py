@@ -33,7 +33,7 @@ def calibration_without(run_id: str) -> dict[str, Any]:
     for file in (ROOT / "core/catalog/calibration").glob("*.json"):
         domains |= json.loads(file.read_text())["domains"]
     del domains["runs"]
-    return calibrated(runs().drop(index=run_id), {"schema": 1, "domains": domains})
+    return calibrated(runs().drop(index=run_id), {"schema": 2, "domains": domains})
 
 
 def left_out(run_id: str) -> pd.DataFrame:

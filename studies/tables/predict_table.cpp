@@ -1,5 +1,6 @@
 #include "studies/tables/predict_table.hpp"
 
+#include "studies/calibration/sign_result.hpp"
 #include "studies/tables/cases.hpp"
 
 namespace epochcast::studies {
@@ -40,8 +41,7 @@ Json predict_table(std::span<const Input> rows, const Calibration& calibration, 
     try {
       if (outcomes[i].error) std::rethrow_exception(outcomes[i].error);
       result.update(outcomes[i].answer.result);
-      result["version"] = EPOCHCAST_VERSION;
-      result["calibration"] = calibration.name();
+      sign_result(result, calibration);
     } catch (const InputError& error) {
       result["error"] = error.what();
     }

@@ -1,0 +1,30 @@
+// What is kept of calibrations in format 1: the values that shipped with it, and the terms that have gone since.
+
+#include <nlohmann/json.hpp>
+
+#include "core/input/catalog.hpp"
+#include "studies/calibration/migration.hpp"
+
+namespace epochcast::studies {
+
+const ReleasedFit& shipped_in_format_1() {
+  static const ReleasedFit once = [] {
+    ReleasedFit fit;
+    for (const std::string_view domain : catalog_names("calibration-format-1")) {
+      // The ordered objects of Json take quadratic time to fill.
+      const auto entry = nlohmann::json::parse(catalog_text("calibration-format-1", domain).value_or(""));
+      ReleasedDomain& released = fit[std::string(domain)];
+      entry.at("values").get_to(released.values);
+      entry.at("measurements").get_to(released.measurements);
+    }
+    return fit;
+  }();
+  return once;
+}
+
+std::span<const Succession> successions_since_format_1() {
+  static const std::vector<Succession> successions{};
+  return successions;
+}
+
+}  // namespace epochcast::studies
