@@ -1,8 +1,5 @@
 #include "platforms/interconnect.hpp"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include <algorithm>
 
 #include "platforms/topologies/leaves.hpp"
@@ -12,15 +9,27 @@ namespace epochcast::platforms {
 Interconnect::Interconnect(const Platform& platform, bool host_buffers)
     : platform_(platform),
       rails_(std::min(platform.node.nics, platform.node.devices)),
+      // Hosts reach each other over the network, if there is one.
+      domain_nodes_(host_buffers && platform.network.exists() ? 1 : platform.node.fabric.nodes),
       host_buffers_(host_buffers),
       staged_(!host_buffers && !platform.network.gpu_direct && platform.node.device.kind != "cpu"),
       direct_(platform.node.fabric.kind == "direct"),
       pcie_(!host_buffers && platform.node.fabric.kind == "pcie"),
-      topology_(make_topology(platform.network, {platform.nodes, platform.node.nics, rails_})) {}
+      topology_(platform.network.exists()
+                    ? make_topology(platform.network, {platform.nodes, platform.node.nics, rails_})
+                    : nullptr),
+      structure_(routing_key(platform) + (host_buffers ? " hosts"
+                                          : staged_    ? " staged"
+                                                       : " devices")) {}
+
+Level Interconnect::level(Endpoint from, Endpoint to) const {
+  if (from.node == to.node) return host_buffers_ || from.device == to.device ? Level::kMemory : Level::kFabric;
+  const bool one_domain = domain_nodes_ > 1 && from.node / domain_nodes_ == to.node / domain_nodes_;
+  return one_domain ? Level::kFabric : Level::kNetwork;
+}
 
 void Interconnect::route_devices(LinkRole role, Endpoint from, Endpoint to, std::vector<Link>& links) const {
-  const Count devices = platform_.node.devices;
-  out_and_in(role, from.node * devices + from.device, to.node * devices + to.device, links);
+  out_and_in(role, device_number(from), device_number(to), links);
 }
 
 void Interconnect::route_ends(Endpoint from, Endpoint to, std::vector<Link>& links) const {
@@ -30,63 +39,75 @@ void Interconnect::route_ends(Endpoint from, Endpoint to, std::vector<Link>& lin
 }
 
 void Interconnect::route(Endpoint from, Endpoint to, Path& path, bool striped) const {
-  const Count devices = platform_.node.devices;
   path.links.clear();
   path.hops = 0;
-  if (from.node != to.node) {
-    route_ends(from, to, path.links);
-    path.hops = topology_->route(port(from), port(to), path.links);
-  } else if (host_buffers_ || from.device == to.device) {
-    path.links.push_back({LinkRole::kMemoryCopy, to.slot * platform_.nodes + to.node});
-  } else if (direct_ && !striped) {
-    path.links.push_back({LinkRole::kFabricPair, (from.node * devices + from.device) * devices + to.device});
-  } else {
-    route_devices(LinkRole::kFabric, from, to, path.links);
+  switch (level(from, to)) {
+    case Level::kNetwork:
+      route_ends(from, to, path.links);
+      path.hops = topology_->route(port(from), port(to), path.links);
+      return;
+    case Level::kFabric:
+      route_devices(LinkRole::kFabric, from, to, path.links);
+      if (direct_ && !striped) {
+        const Count in_domain = fabric_peers() + 1;
+        path.links.push_back({LinkRole::kFabricPair, device_number(from) * in_domain + device_number(to) % in_domain});
+      }
+      return;
+    case Level::kMemory:
+      path.links.push_back({LinkRole::kMemoryCopy, to.slot * platform_.nodes + to.node});
   }
 }
 
-void Interconnect::route_through_switch(Endpoint from, Endpoint farthest, bool in_node, Path& path) const {
+void Interconnect::route_through_switch(Endpoint from, Endpoint farthest, Level level, Path& path) const {
   path.hops = 0;
-  if (!in_node) path.hops = from.node == farthest.node ? 1 : topology_->route(port(from), port(farthest), path.links);
+  if (level == Level::kNetwork) {
+    path.hops = from.node == farthest.node ? 1 : topology_->route(port(from), port(farthest), path.links);
+  }
   // Above the first switch only one sum travels on each link, so the sender's own link is the busiest.
   path.links.clear();
-  if (in_node) {
-    route_devices(LinkRole::kFabric, from, from, path.links);
-  } else {
+  if (level == Level::kNetwork) {
     route_ends(from, from, path.links);
+  } else {
+    route_devices(LinkRole::kFabric, from, from, path.links);
   }
+}
+
+void Interconnect::route_to_storage(Port port, Direction direction, bool beside, Path& path) const {
+  const bool inward = direction == Direction::kIn;
+  path.hops = 1;
+  path.links = {one_way(LinkRole::kNic, port.node * rails_ + port.rail, inward)};
+  if (!beside) topology_->route_outside(port, inward, path.links);
+}
+
+void Interconnect::route_to_host(Endpoint device, Direction direction, Path& path) const {
+  path.hops = 0;
+  path.links = {one_way(LinkRole::kHost, device_number(device), direction == Direction::kIn)};
+}
+
+Count Interconnect::fabric_peers() const {
+  return std::max<Count>(1, platform_.node.devices * platform_.node.fabric.nodes - 1);
 }
 
 Bandwidth Interconnect::capacity(LinkRole role) const {
   const Node& node = platform_.node;
   switch (role) {
     case LinkRole::kNic:
-      return platform_.network.link_bandwidth * node.nics / rails_;
+      return topology_ ? platform_.network.link_bandwidth * node.nics / rails_ : kUnlimited;
     case LinkRole::kFabric:
       return node.fabric.bandwidth;
     case LinkRole::kFabricPair:
-      return node.fabric.bandwidth / std::max<Count>(1, node.devices - 1);
+      return node.fabric.bandwidth / fabric_peers();
     case LinkRole::kHost:
       return node.host_bandwidth;
     case LinkRole::kMemoryCopy:
       return node.device.memory_bandwidth / 2;  // A copy reads and writes each byte.
     default:
-      return topology_->capacity(role);
+      return topology_ ? topology_->capacity(role) : kUnlimited;
   }
 }
 
 Seconds Interconnect::latency(double hops) const {
   return hops == 0 ? platform_.node.fabric.latency : platform_.network.latency + platform_.network.hop_latency * hops;
-}
-
-std::string Interconnect::structure() const {
-  const NetworkSpec& spec = platform_.network;
-  std::string text = fmt::format("{} {} {} {} {} {} {} {:d}{:d}{:d}{:d}{:d}{:d}", spec.topology, platform_.nodes,
-                                 platform_.node.devices, rails_, spec.nodes_per_leaf, spec.nodes_per_group,
-                                 fmt::join(spec.dimensions, "x"), spec.rails, spec.minimal_routing, host_buffers_,
-                                 staged_, direct_, pcie_);
-  for (const bool wraps : spec.wrap) text += wraps ? 'o' : '-';
-  return text;
 }
 
 }  // namespace epochcast::platforms

@@ -126,6 +126,10 @@ std::vector<Count> Placement::nodes() const {
   return all;
 }
 
+Count Placement::node_of(Count rank) const {
+  return layout_.placement == "cyclic" ? rank % layout_.nodes : rank / layout_.ranks_per_node;
+}
+
 std::vector<Endpoint> Placement::endpoints() const {
   const std::vector<Count> machine_nodes = nodes();
   const bool cyclic = layout_.placement == "cyclic";
@@ -134,7 +138,7 @@ std::vector<Endpoint> Placement::endpoints() const {
   ends.reserve(static_cast<std::size_t>(instances() * layout_.ranks));
   for (Count instance = 0; instance < instances(); ++instance) {
     for (Count rank = 0; rank < layout_.ranks; ++rank) {
-      const Count node = instance * layout_.nodes + (cyclic ? rank % layout_.nodes : rank / per_node);
+      const Count node = instance * layout_.nodes + node_of(rank);
       const Count slot = cyclic ? rank / layout_.nodes : rank % per_node;
       ends.push_back({machine_nodes[static_cast<std::size_t>(node)], slot * platform_.node.devices / per_node, slot});
     }
@@ -142,12 +146,25 @@ std::vector<Endpoint> Placement::endpoints() const {
   return ends;
 }
 
+Count Placement::members_among(RankGroups groups, Count consecutive) const {
+  const Count span = groups.size * groups.stride;
+  if (consecutive % span == 0 || layout_.ranks <= consecutive) return groups.size;
+  const bool aligned = span % consecutive == 0 || span == layout_.ranks;
+  return aligned && consecutive % groups.stride == 0 ? consecutive / groups.stride : 0;
+}
+
 Count Placement::members_per_node(RankGroups groups) const {
-  const Count per_node = layout_.ranks_per_node, span = groups.size * groups.stride;
   if (layout_.placement == "cyclic" && layout_.nodes > 1) return 1;
-  if (per_node % span == 0 || layout_.ranks <= per_node) return groups.size;
-  const bool aligned = span % per_node == 0 || span == layout_.ranks;
-  return aligned && per_node % groups.stride == 0 ? per_node / groups.stride : 1;
+  return std::max<Count>(1, members_among(groups, layout_.ranks_per_node));
+}
+
+Count Placement::members_per_domain(RankGroups groups, Count domain_nodes) const {
+  const bool consecutive = layout_.placement != "random" && !platform_.network.is_grid();
+  if (domain_nodes == 1) return members_per_node(groups);
+  if (domain_nodes == platform_.nodes || (consecutive && layout_.nodes <= domain_nodes)) return groups.size;
+  const bool in_order = consecutive && layout_.placement != "cyclic";
+  const Count members = in_order ? members_among(groups, layout_.ranks_per_node * domain_nodes) : 0;
+  return members > 0 ? members : members_per_node(groups);
 }
 
 Shape Placement::leading_box(Count nodes) const {

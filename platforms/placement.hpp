@@ -46,11 +46,17 @@ class Placement {
   [[nodiscard]] const JobLayout& layout() const { return layout_; }
   /// The instances that can meet on a link. On a torus each has a box of its own, so one stands for all.
   [[nodiscard]] Count instances() const;
+  /// The machine's nodes that they take, instance by instance. Further entries may follow.
+  [[nodiscard]] std::vector<Count> nodes() const;
+  /// Which of its instance's nodes a rank is on.
+  [[nodiscard]] Count node_of(Count rank) const;
   /// Every rank of those instances, instance by instance.
   [[nodiscard]] std::vector<Endpoint> endpoints() const;
 
   /// How many consecutive members of a group share a node. 1 where nodes hold them in no regular way.
   [[nodiscard]] Count members_per_node(RankGroups groups) const;
+  /// The same for a fabric domain of so many nodes. Where domains hold them in no regular way, those that share a node.
+  [[nodiscard]] Count members_per_domain(RankGroups groups, Count domain_nodes) const;
   /// The placement as a library sees it for this group. It numbers a group that has every node by their coordinates,
   /// whatever order the ranks are in.
   [[nodiscard]] Placement by_coordinates(RankGroups groups) const;
@@ -62,7 +68,8 @@ class Placement {
  private:
   void check_counts() const;
   void settle_shape();
-  [[nodiscard]] std::vector<Count> nodes() const;
+  /// Of a group, in each run of so many consecutive ranks. Zero if that varies.
+  [[nodiscard]] Count members_among(RankGroups groups, Count consecutive) const;
   [[nodiscard]] Shape leading_box(Count nodes) const;
 
   const Platform& platform_;

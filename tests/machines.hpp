@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <string_view>
 
+#include "models/graph/limit.hpp"
 #include "platforms/platform.hpp"
 #include "tests/support.hpp"
 
@@ -14,6 +15,8 @@ inline Platform flat_machine(std::string_view changes = "{}") {
       "network": {"topology": "fat-tree", "link_bandwidth": "200 Gbit/s", "latency": "1 us", "nodes_per_leaf": 8}})")
                             .merged(json_input(changes)));
 }
+
+inline std::string_view limit_name(const Timeline& timeline) { return name_of(main_limit(timeline.breakdown()).limit); }
 
 inline Platform catalog_machine(const char* name) { return load_platform(Input(Json(name), "test")); }
 

@@ -76,13 +76,15 @@ Json run_collective(const Input& arguments, Session& session) {
       call.bytes = size;
       call.algorithm = name;
       Notes notes = query.notes;
-      Communicator communicator = query.communicator(calibration, arguments.flag_or("exhaustive", false), notes);
-      if (const std::string lacking = communicator.lacks(call); all && !lacking.empty()) {
+      JobMachine machine = query.machine(calibration, notes);
+      const Library& library = find_library(query.library);
+      if (const std::string lacking = machine.communicator(Site::kDevice, library).lacks(call);
+          all && !lacking.empty()) {
         rows.push_back({{"bytes", size.value()}, {"requested", name}, {"needs", lacking}});
         continue;
       }
-      const CollectivePlan planned = communicator.plan(call);
-      Json row = collective_result(query, call, planned, simulate(planned.plan), calibration, notes);
+      const CollectivePlan planned = plan_collective(machine, library, call, arguments.flag_or("exhaustive", false));
+      Json row = collective_result(query, call, planned, simulate(planned.lowered.plan), calibration, notes);
       row["requested"] = name;
       row["defaults"] = Json::object();
       for (const auto& [key, how] : notes.defaults) row["defaults"][key] = how;

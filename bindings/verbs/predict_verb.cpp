@@ -34,8 +34,15 @@ Json predict_with_timeline(const Input& scenario, const Calibration& calibration
   const std::vector<Timeline> timelines = simulate(pending.plans);
   Json result = pending.finish(timelines).result;
   const std::string title = fmt::format("{} on {}", result.value("workload", ""), result.value("platform", ""));
-  write_file(file.path(),
-             trace_events(timelines.front(), title).dump(-1, ' ', false, Json::error_handler_t::replace) + '\n');
+  // A program's accounts are its operations.
+  std::vector<std::string> tracks(kPartNames.begin(), kPartNames.end());
+  if (result.contains("phases")) {
+    tracks.clear();
+    for (const auto& phase : result["phases"].items()) tracks.push_back(phase.key());
+  }
+  write_file(
+      file.path(),
+      trace_events(timelines.front(), tracks, title).dump(-1, ' ', false, Json::error_handler_t::replace) + '\n');
   return result;
 }
 

@@ -1,171 +1,235 @@
 #include "core/engine/plan_job.hpp"
 
 #include <algorithm>
+#include <boost/pending/disjoint_sets.hpp>
 #include <cmath>
 #include <memory>
-#include <numeric>
+#include <set>
 
 #include "core/engine/wire.hpp"
 
 namespace epochcast::core {
 namespace {
 
-/// What SimGrid's second and byte stand for in one plan. Its clock has an absolute precision and its messages hold
-/// whole bytes, so each plan is scaled, by powers of two, to last about 1 s and to send at most 2^48 bytes at once.
-struct Scale {
-  double second, byte;
-};
+using Kind = Plan::Kind;
 
-/// Upper bounds, to choose the scale by.
-struct Extent {
-  double seconds = 0, bytes = 0;
-
-  [[nodiscard]] Scale scale() const {
-    const auto power_of_two = [](double x) { return x > 0 ? std::ldexp(1, std::max(std::ilogb(x), -900) + 1) : 1; };
-    return {power_of_two(seconds), std::ldexp(power_of_two(bytes), -48)};
-  }
-};
-
-Extent extent_of(const WirePlan& plan, const std::vector<Extent>& earlier) {
-  std::vector<double> busy(plan.capacities.size());
-  std::vector<double> finish;
-  Extent extent;
-  for (const WirePlan::Activity& activity : plan.activities) {
-    double start = 0;
-    for (const std::uint32_t other : activity.after) start = std::max(start, finish[other]);
-    finish.push_back(start + activity.delay);
-    if (activity.called >= 0) finish.back() += activity.repeats * earlier[activity.called].seconds;
-    for (const Use use : activity.route)
-      busy[use.resource] += use.weight * activity.bytes / plan.capacities[use.resource];
-    extent.seconds = std::max(extent.seconds, finish.back());
-    extent.bytes = std::max({extent.bytes, activity.bytes, activity.replayed ? earlier[activity.called].bytes : 0});
-  }
-  if (!busy.empty()) extent.seconds += *std::max_element(busy.begin(), busy.end());
-  return extent;
-}
+double power_of_two_above(double x) { return x > 0 ? std::ldexp(1, std::max(std::ilogb(x), -900) + 1) : 1; }
 
 struct Batch {
   World& world;
   std::vector<WirePlan> plans;
-  WireSpans spans;
-  std::vector<double> makespans;
+  std::vector<double> lengths;  ///< Of the plans that have run.
 };
 
-/// One plan, with links of its own in the world. It can run many times, one after another.
-class PlanRun {
- public:
-  PlanRun(Batch& batch, std::size_t index, Scale scale)
-      : batch_(batch), index_(index), activities_(batch.plans[index].activities), scale_(scale) {
-    // A link whose weights share a factor g becomes one of 1/g the capacity, so that its flows need not list it g
-    // times.
-    const std::vector<double>& capacities = batch.plans[index].capacities;
-    std::vector<std::uint32_t> common(capacities.size());
-    for (const WirePlan::Activity& activity : activities_) {
-      for (const Use use : activity.route) common[use.resource] = std::gcd(common[use.resource], use.weight);
+/// Calls `visit` with every transfer of a plan, and once with those of each plan that it replays.
+template <class Visit>
+void visit_transfers(const Batch& batch, const WirePlan& plan, std::set<std::int32_t>& seen, const Visit& visit) {
+  for (const WirePlan::Activity& activity : plan.activities) {
+    if (activity.kind == Kind::kTransfer) visit(activity);
+    if (activity.kind == Kind::kReplay && seen.insert(activity.inner).second) {
+      visit_transfers(batch, batch.plans[activity.inner], seen, visit);
     }
-    std::vector<ResourceId> links(capacities.size());
-    for (std::size_t r = 0; r < links.size(); ++r) {
-      if (common[r] == 0) continue;
+  }
+}
+
+/// About how long a plan takes: its longest chain of delays, plus the work of its busiest resource.
+double rough_length(const Batch& batch, const WirePlan& plan, const std::vector<double>& capacities,
+                    std::vector<double>& known) {
+  std::vector<double> busy(capacities.size());
+  std::vector<double> finish;
+  double longest = 0;
+  for (const WirePlan::Activity& activity : plan.activities) {
+    double start = 0;
+    for (const std::uint32_t other : activity.after) start = std::max(start, finish[other]);
+    if (activity.kind == Kind::kReplay && known[activity.inner] == 0) {
+      known[activity.inner] = rough_length(batch, batch.plans[activity.inner], capacities, known);
+    }
+    finish.push_back(start + activity.delay + (activity.inner >= 0 ? activity.amount * known[activity.inner] : 0));
+    longest = std::max(longest, finish.back());
+    if (activity.kind != Kind::kTransfer) continue;
+    for (const auto& [resource, weight] : activity.route)
+      busy[resource] += weight * activity.amount / capacities[resource];
+  }
+  return longest + (busy.empty() ? 0 : *std::max_element(busy.begin(), busy.end()));
+}
+
+/// A plan's resources as links of the world.
+///
+/// SimGrid's clock has an absolute precision and its messages hold whole bytes. So a plan is scaled, by powers of two,
+/// to last about 1 s, and the flows that can meet to carry at most 2^48 bytes each.
+class ScaledLinks {
+ public:
+  ScaledLinks(const Batch& batch, const WirePlan& plan, double rough_seconds)
+      : world_(batch.world), second_(power_of_two_above(rough_seconds)), links_(plan.capacities.size()) {
+    boost::disjoint_sets_with_storage<> meeting(links_.size());
+    std::vector<double> largest(links_.size());
+    std::set<std::int32_t> seen;
+    visit_transfers(batch, plan, seen, [&](const WirePlan::Activity& transfer) {
+      for (const auto& [resource, weight] : transfer.route) {
+        links_[resource].common.add(weight);
+        largest[resource] = std::max(largest[resource], transfer.amount);
+        meeting.union_set(resource, transfer.route.front().resource);
+      }
+    });
+    for (std::size_t r = 0; r < links_.size(); ++r) {
+      largest[meeting.find_set(r)] = std::max(largest[meeting.find_set(r)], largest[r]);
+    }
+    for (std::size_t r = 0; r < links_.size(); ++r) {
+      Link& link = links_[r];
+      if (link.common.factor() == 0) continue;
       // SimGrid aborts on a capacity that overflows. At this one, any message takes no time.
       constexpr double kAmple = 1e60;
-      const double capacity = std::min(capacities[r] / common[r] * scale.second / scale.byte, kAmple);
-      links[r] = batch.world.add_resource(Bandwidth(capacity));
+      link.byte = std::ldexp(power_of_two_above(largest[meeting.find_set(r)]), -48);
+      link.capacity = std::min(plan.capacities[r] / link.common.factor() * second_ / link.byte, kAmple);
+      link.id = world_.add_resource(Bandwidth(link.capacity));
     }
-    states_.resize(activities_.size());
-    for (std::uint32_t id = 0; id < activities_.size(); ++id) {
-      const WirePlan::Activity& activity = activities_[id];
-      for (const Use use : activity.route)
-        states_[id].route.push_back({links[use.resource], use.weight / common[use.resource]});
-      for (const std::uint32_t earlier : activity.after) states_[earlier].followers.push_back(id);
-      if (activity.replayed) states_[id].replay = std::make_unique<PlanRun>(batch, activity.called, scale);
+  }
+
+  [[nodiscard]] double now() const { return world_.now().value() * second_; }
+  void after(double seconds, World::Callback then) { world_.after(Seconds(seconds / second_), std::move(then)); }
+
+  void transfer(const WirePlan::Activity& activity, World::Callback then) {
+    route_.clear();
+    for (const auto& [resource, weight] : activity.route) {
+      route_.push_back({links_[resource].id, links_[resource].common.divide(weight)});
+    }
+    world_.transfer(route_, Bytes(activity.amount / links_[activity.route.front().resource].byte), std::move(then));
+  }
+
+  void scale_capacity(const WirePlan::Activity& activity) {
+    for (const ResourceUse use : activity.route) {
+      Link& link = links_[use.resource];
+      if (link.capacity > 0) world_.set_capacity(link.id, Bandwidth(link.capacity *= activity.amount));
+    }
+  }
+
+ private:
+  struct Link {
+    CommonWeight common;
+    ResourceId id = 0;
+    double byte = 1;      ///< What one of SimGrid's bytes stands for.
+    double capacity = 0;  ///< As SimGrid has it. Zero where nothing crosses the link.
+  };
+
+  World& world_;
+  double second_;  ///< What one of SimGrid's seconds stands for.
+  std::vector<Link> links_;
+  Route route_;
+};
+
+/// Starts a plan's activities as those before them finish. It can run many times, one after another.
+class PlanRun {
+ public:
+  PlanRun(const Batch& batch, const WirePlan& plan, ScaledLinks& links)
+      : batch_(batch), plan_(plan), links_(links), states_(plan.activities.size()) {
+    for (std::uint32_t id = 0; id < states_.size(); ++id) {
+      for (const std::uint32_t earlier : plan.activities[id].after) states_[earlier].followers.push_back(id);
     }
   }
 
   void start(World::Callback done) {
     done_ = std::move(done);
-    origin_ = batch_.world.now();
-    left_ = activities_.size();
-    spans_.assign(2 * left_, 0);
-    if (left_ == 0) conclude();
-    for (std::uint32_t id = 0; id < activities_.size(); ++id) {
-      states_[id].waiting = activities_[id].after.size();
-      states_[id].replays_left = activities_[id].repeats;
+    origin_ = links_.now();
+    left_ = states_.size();
+    outcome_.spans.assign(2 * left_, 0);
+    if (left_ == 0) links_.after(0, std::move(done_));
+    for (std::uint32_t id = 0; id < states_.size(); ++id) {
+      states_[id].waiting = plan_.activities[id].after.size();
       if (states_[id].waiting == 0) begin(id);
     }
   }
 
+  /// Empty after a deadlock.
+  WireOutcome outcome() && { return left_ == 0 ? std::move(outcome_) : WireOutcome(); }
+
  private:
   struct State {
-    Route route;
     std::vector<std::uint32_t> followers;
-    std::unique_ptr<PlanRun> replay;
+    std::unique_ptr<PlanRun> replay;  ///< Only while it runs.
     std::size_t waiting = 0;
-    double replays_left = 0;
   };
 
-  [[nodiscard]] double elapsed() const { return (batch_.world.now() - origin_).value() * scale_.second; }
-
   void begin(std::uint32_t id) {
-    const WirePlan::Activity& activity = activities_[id];
-    spans_[2 * id] = elapsed();
-    const bool remembered = activity.called >= 0 && !activity.replayed;
-    const double wait = activity.delay + (remembered ? activity.repeats * batch_.makespans[activity.called] : 0);
-    batch_.world.after(Seconds(wait / scale_.second), [this, id] { work(id); });
+    const WirePlan::Activity& activity = plan_.activities[id];
+    outcome_.spans[2 * id] = links_.now() - origin_;
+    const double called = activity.kind == Kind::kCall ? activity.amount * batch_.lengths[activity.inner] : 0;
+    links_.after(activity.delay + called, [this, id] { work(id); });
   }
 
   void work(std::uint32_t id) {
-    State& state = states_[id];
-    if (state.replay && state.replays_left-- > 0) {
-      state.replay->start([this, id] { work(id); });
-    } else if (state.route.empty()) {
-      finish(id);
-    } else {
-      batch_.world.transfer(state.route, Bytes(activities_[id].bytes / scale_.byte), [this, id] { finish(id); });
+    const WirePlan::Activity& activity = plan_.activities[id];
+    if (activity.kind == Kind::kReplay) return replay(id, activity.amount);
+    if (activity.kind == Kind::kScaleCapacity) links_.scale_capacity(activity);
+    if (activity.kind != Kind::kTransfer) return finish(id);
+    if (plan_.keeps_order) outcome_.order.push_back({id, false});
+    links_.transfer(activity, [this, id] { finish(id); });
+  }
+
+  void replay(std::uint32_t id, double repeats) {
+    std::unique_ptr<PlanRun>& run = states_[id].replay;
+    if (repeats == 0) {
+      run.reset();
+      return finish(id);
     }
+    if (!run) run = std::make_unique<PlanRun>(batch_, batch_.plans[plan_.activities[id].inner], links_);
+    run->start([this, id, repeats] { replay(id, repeats - 1); });
   }
 
   void finish(std::uint32_t id) {
-    spans_[2 * id + 1] = elapsed();
+    outcome_.spans[2 * id + 1] = links_.now() - origin_;
+    if (plan_.keeps_order) outcome_.order.push_back({id, true});
     for (const std::uint32_t follower : states_[id].followers) {
       if (--states_[follower].waiting == 0) begin(follower);
     }
-    if (--left_ == 0) conclude();
+    if (--left_ == 0) links_.after(0, std::move(done_));
   }
 
-  void conclude() {
-    batch_.spans[index_] = spans_;
-    batch_.makespans[index_] = elapsed();
-    batch_.world.after(Seconds(0), std::move(done_));
-  }
-
-  Batch& batch_;
-  std::size_t index_;
-  const std::vector<WirePlan::Activity>& activities_;
-  Scale scale_;
+  const Batch& batch_;
+  const WirePlan& plan_;
+  ScaledLinks& links_;
   std::vector<State> states_;
-  std::vector<double> spans_;
-  Seconds origin_;
+  WireOutcome outcome_;
+  double origin_ = 0;
   std::size_t left_ = 0;
   World::Callback done_;
 };
+
+double length_of(const WirePlan& plan, const std::vector<double>& spans) {
+  if (spans.empty()) return 0;
+  if (plan.length.empty()) return *std::max_element(spans.begin(), spans.end());
+  double sum = 0;
+  for (const auto& [activity, factor] : plan.length) sum += factor * spans[2 * activity + 1];
+  return std::max(0.0, sum);
+}
 
 }  // namespace
 
 std::string run_plans(std::string_view request, World& world) {
   Batch batch{world, unpack<std::vector<WirePlan>>(request)};
-  batch.spans.resize(batch.plans.size());
-  batch.makespans.resize(batch.plans.size());
-  std::vector<Extent> extents;
-  std::vector<std::unique_ptr<PlanRun>> runs;
-  for (const WirePlan& plan : batch.plans) {
-    extents.push_back(extent_of(plan, extents));
-    runs.push_back(std::make_unique<PlanRun>(batch, runs.size(), extents.back().scale()));
+  const std::size_t count = batch.plans.size();
+  batch.lengths.resize(count);
+  // SimGrid takes no further link once anything has started.
+  std::vector<double> rough(count);
+  std::vector<std::unique_ptr<ScaledLinks>> links(count);
+  for (std::size_t p = 0; p < count; ++p) {
+    const WirePlan& plan = batch.plans[p];
+    if (plan.only_replayed) continue;
+    const double seconds = rough_length(batch, plan, plan.capacities, rough);
+    links[p] = std::make_unique<ScaledLinks>(batch, plan, seconds);
+    // A reading may stretch what was simulated over many more repeats.
+    rough[p] = seconds;
+    for (const auto& term : plan.length) rough[p] = std::max(rough[p], seconds * term.second);
   }
-  for (const auto& run : runs) {
-    run->start([] {});
+  std::vector<WireOutcome> outcomes(count);
+  for (std::size_t p = 0; p < count; ++p) {
+    if (!links[p]) continue;
+    PlanRun run(batch, batch.plans[p], *links[p]);
+    run.start([] {});
     world.run();
+    outcomes[p] = std::move(run).outcome();
+    batch.lengths[p] = length_of(batch.plans[p], outcomes[p].spans);
   }
-  return pack(batch.spans);
+  return pack(outcomes);
 }
 
 }  // namespace epochcast::core

@@ -1,10 +1,10 @@
 #include "core/engine/timeline.hpp"
 
 #include <algorithm>
-#include <numeric>
 #include <unordered_map>
 
 #include "core/engine/client.hpp"
+#include "core/engine/derivatives.hpp"
 #include "core/engine/plan_job.hpp"
 #include "core/engine/wire.hpp"
 #include "core/errors.hpp"
@@ -12,20 +12,28 @@
 namespace epochcast::core {
 namespace {
 
-/// Every distinct plan once, the called before their callers.
+/// Every distinct plan once, each after those that it refers to.
 struct PlanList {
   std::vector<PlanRef> plans;
   std::vector<WirePlan> wire;
   std::unordered_map<const Plan*, std::int32_t> index;
 
-  std::int32_t add(const PlanRef& plan) {
+  std::int32_t add(const PlanRef& plan, bool replayed = false) {
     if (const auto found = index.find(plan.get()); found != index.end()) return found->second;
-    WirePlan numbers;
+    if (plan->explanation()) add(plan->explanation());
+    WirePlan numbers{.only_replayed = replayed, .keeps_order = !replayed && !plan->explanation()};
     for (const Plan::Resource& resource : plan->resources()) numbers.capacities.push_back(resource.capacity.value());
     numbers.activities.reserve(plan->activities().size());
-    for (const Plan::Activity& a : plan->activities()) {
-      numbers.activities.push_back({a.delay.value(), a.bytes.value(), a.repeats.value(), a.called ? add(a.called) : -1,
-                                    a.replayed, a.after, a.route});
+    for (const Plan::Activity& activity : plan->activities()) {
+      const bool replays = activity.kind == Plan::Kind::kReplay;
+      if (replays && numbers.keeps_order) throw EngineError("a plan that replays another needs an explanation");
+      numbers.activities.push_back({activity.waiting().value(), activity.amount.value(),
+                                    activity.inner ? add(activity.inner, replays) : -1, activity.kind, activity.after,
+                                    activity.route});
+    }
+    if (!plan->readings().empty()) {
+      for (const auto& [activity, factor] : plan->readings().front().terms)
+        numbers.length.emplace_back(activity, factor);
     }
     plans.push_back(plan);
     wire.push_back(std::move(numbers));
@@ -33,88 +41,71 @@ struct PlanList {
   }
 };
 
-/// The seconds that each resource would need for all that crosses it.
-std::vector<double> busy_seconds(const Plan& plan) {
-  std::vector<double> busy(plan.resources().size());
-  for (const Plan::Activity& activity : plan.activities()) {
-    for (const Use use : activity.route) {
-      busy[use.resource] += use.weight * activity.bytes.value() / plan.resources()[use.resource].capacity.value();
-    }
-  }
-  return busy;
+/// The plan's own, or else the finish of the activity that ended last.
+std::vector<Reading> readings_of(const Timeline& timeline, std::span<const Event> order) {
+  if (!timeline.plan->readings().empty()) return timeline.plan->readings();
+  if (timeline.spans.empty()) return {Reading()};
+  const auto latest =
+      std::ranges::max_element(timeline.spans, {}, [](const auto& span) { return span.finish.value(); });
+  return {{{{order.empty() ? static_cast<ActivityId>(latest - timeline.spans.begin()) : order.back().activity}}}};
 }
 
-void book(Timeline& timeline, const Duration& time, const std::string& category, const std::string& limit) {
-  timeline.makespan += time;
-  if (time.value() <= 0) return;
-  timeline.by_category[category] += time.plain();
-  timeline.by_limit[limit.empty() ? category : limit] += time.plain();
+void scale_shares(Breakdown& breakdown) {
+  const Seconds total = breakdown.total.plain();
+  std::erase_if(breakdown.shares, [&](const Breakdown::Share& share) { return share.time <= 1e-12 * total; });
+  Seconds sum;
+  for (const Breakdown::Share& share : breakdown.shares) sum += share.time;
+  for (Breakdown::Share& share : breakdown.shares) share.time = share.time * (total / sum);
 }
 
-void book_activity(Timeline& timeline, ActivityId id, const std::vector<double>& busy) {
-  const Plan::Activity& activity = timeline.plan->activities()[id];
-  const Label& label = activity.label;
-  const Seconds rest = timeline.spans[id].finish - timeline.spans[id].start - activity.delay.plain();
-  book(timeline, activity.delay, label.category, label.limit);
-  if (const Timeline* inner = timeline.calls[id].get(); inner != nullptr && inner->makespan.value() > 0) {
-    const Traced repeats = activity.replayed ? Traced(rest / inner->makespan.plain()) : activity.repeats;
-    const double times = repeats.value();
-    timeline.makespan += inner->makespan * repeats;
-    for (const auto& [category, time] : inner->by_category) {
-      timeline.by_category[label.category.empty() ? category : label.category] += time * times;
+void take_readings(Timeline& timeline, std::span<const Event> order) {
+  for (const Reading& reading : readings_of(timeline, order)) {
+    Seconds time;
+    for (const auto& [activity, factor] : reading.terms) time += factor * timeline.spans[activity].finish;
+    time = std::max(time, Seconds());
+    Breakdown breakdown;
+    if (const Timeline* smaller = timeline.explanation.get()) {
+      breakdown = smaller->readings.at(timeline.readings.size());
+      const double ratio = breakdown.total.value() > 0 ? time / breakdown.total.plain() : 0;
+      breakdown.total = Duration(Traced::chain(time.value(), ratio, breakdown.total.amount()));
+    } else {
+      Derivatives derivatives = differentiate(timeline, order, reading);
+      breakdown = {Duration(Traced(time.value(), std::move(derivatives.slopes))), std::move(derivatives.shares)};
     }
-    for (const auto& [limit, time] : inner->by_limit) timeline.by_limit[limit] += time * times;
-  } else if (!activity.route.empty() && activity.bytes.value() > 0 && rest.value() > 0) {
-    // Of resources that are equally busy, the first on the route is blamed.
-    ResourceId busiest = activity.route.front().resource;
-    for (const Use use : activity.route) {
-      if (busy[use.resource] > busy[busiest] * (1 + 1e-9)) busiest = use.resource;
-    }
-    const Plan::Resource& resource = timeline.plan->resources()[busiest];
-    const Duration alone = activity.bytes / resource.capacity;
-    book(timeline, alone * (rest / alone.plain()), label.category, resource.name);
+    scale_shares(timeline.readings.emplace_back(std::move(breakdown)));
   }
-}
-
-void follow_critical_path(Timeline& timeline) {
-  const std::vector<double> busy = busy_seconds(*timeline.plan);
-  const auto ends_sooner = [&](ActivityId a, ActivityId b) {
-    return timeline.spans[a].finish < timeline.spans[b].finish;
-  };
-  Plan::After all(timeline.spans.size());
-  std::iota(all.begin(), all.end(), 0);
-  for (const Plan::After* candidates = &all; !candidates->empty();) {
-    const ActivityId latest = *std::max_element(candidates->begin(), candidates->end(), ends_sooner);
-    book_activity(timeline, latest, busy);
-    candidates = &timeline.plan->activities()[latest].after;
-  }
+  timeline.length = timeline.readings.front().total;
 }
 
 }  // namespace
 
-std::string Timeline::bottleneck() const {
-  const auto largest = std::max_element(by_limit.begin(), by_limit.end(),
-                                        [](const auto& a, const auto& b) { return a.second < b.second; });
-  return largest == by_limit.end() ? "none" : largest->first;
+Seconds Breakdown::of_account(Account account) const {
+  Seconds sum;
+  for (const Share& share : shares) sum += share.account == account ? share.time : Seconds();
+  return sum;
 }
 
 std::vector<Timeline> simulate(std::span<const PlanRef> plans) {
   if (plans.empty()) return {};
   PlanList list;
   for (const PlanRef& plan : plans) list.add(plan);
-  const auto spans = unpack<WireSpans>(run_job(kPlanJob, pack(list.wire)));
+  const auto outcomes = unpack<std::vector<WireOutcome>>(run_job(kPlanJob, pack(list.wire)));
 
-  std::vector<std::shared_ptr<const Timeline>> timelines;
+  std::vector<std::shared_ptr<const Timeline>> timelines(list.plans.size());
   for (std::size_t p = 0; p < list.plans.size(); ++p) {
+    if (list.wire[p].only_replayed) continue;
     Timeline timeline{list.plans[p]};
     const std::vector<WirePlan::Activity>& activities = list.wire[p].activities;
-    if (spans[p].size() != 2 * activities.size()) throw EngineError("the simulation of a plan came to a deadlock");
+    const std::vector<double>& spans = outcomes[p].spans;
+    if (spans.size() != 2 * activities.size()) throw EngineError("the simulation of a plan came to a deadlock");
     for (std::size_t id = 0; id < activities.size(); ++id) {
-      timeline.spans.push_back({Seconds(spans[p][2 * id]), Seconds(spans[p][2 * id + 1])});
-      timeline.calls.push_back(activities[id].called < 0 ? nullptr : timelines[activities[id].called]);
+      timeline.spans.push_back({Seconds(spans[2 * id]), Seconds(spans[2 * id + 1])});
+      timeline.calls.push_back(activities[id].inner < 0 ? nullptr : timelines[activities[id].inner]);
     }
-    follow_critical_path(timeline);
-    timelines.push_back(std::make_shared<const Timeline>(std::move(timeline)));
+    if (const PlanRef& smaller = timeline.plan->explanation())
+      timeline.explanation = timelines[list.index.at(smaller.get())];
+    take_readings(timeline, outcomes[p].order);
+    timelines[p] = std::make_shared<const Timeline>(std::move(timeline));
   }
   std::vector<Timeline> results;
   results.reserve(plans.size());

@@ -1,14 +1,29 @@
 #pragma once
 
-#include <map>
 #include <memory>
 #include <span>
-#include <string>
 #include <vector>
 
 #include "core/engine/plan.hpp"
 
 namespace epochcast::core {
+
+/// A time, divided among what sets it.
+///
+/// A share is what the time would lose, to first order, if that cause cost nothing: a wait's length, or the time spent
+/// on a full resource, times the derivative of the whole by it. Where nothing is shared, that is the critical path.
+struct Breakdown {
+  struct Share {
+    Account account;
+    Cause cause;
+    Seconds time;
+  };
+
+  Duration total;
+  std::vector<Share> shares;  ///< They are positive and sum to `total`.
+
+  [[nodiscard]] Seconds of_account(Account account) const;
+};
 
 /// What SimGrid made of a plan.
 struct Timeline {
@@ -18,16 +33,13 @@ struct Timeline {
 
   PlanRef plan;
   std::vector<Span> spans;                             ///< By ActivityId.
-  std::vector<std::shared_ptr<const Timeline>> calls;  ///< By ActivityId: one repeat of the called plan, or null.
+  std::vector<std::shared_ptr<const Timeline>> calls;  ///< By ActivityId: one repeat of a called plan, or null.
+  std::shared_ptr<const Timeline> explanation;         ///< Of Plan::explanation(), if there is one.
 
-  /// The length of the critical path, with its slopes. A transfer's slopes are those of its bytes and of the
-  /// capacity of the busiest resource on its route.
-  Duration makespan;
-  /// The critical path by Label::category, and by resource name or Label::limit. Each sums to the makespan.
-  std::map<std::string, Seconds> by_category, by_limit;
+  Duration length;                  ///< The first reading, with its slopes.
+  std::vector<Breakdown> readings;  ///< In the plan's order. There is always one.
 
-  /// The largest entry of by_limit, or "none" for a plan that takes no time.
-  [[nodiscard]] std::string bottleneck() const;
+  [[nodiscard]] const Breakdown& breakdown() const { return readings.front(); }
 };
 
 /// Runs the plans, independently, in one SimGrid process (about 1 ms for the process and 3 us for each transfer).

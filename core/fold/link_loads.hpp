@@ -1,9 +1,10 @@
 #pragma once
 
-#include <array>
+#include <algorithm>
 #include <cstdint>
-#include <memory>
 #include <vector>
+
+#include "core/fold/sparse_array.hpp"
 
 namespace epochcast::core {
 
@@ -15,35 +16,32 @@ namespace epochcast::core {
 /// then all others have. That needs no symmetry: a ragged job or a random placement folds as well as a regular one.
 class LinkLoads {
  public:
-  explicit LinkLoads(std::size_t roles) : pages_(roles), busiest_(roles) {}
+  explicit LinkLoads(std::size_t roles) : cells_(roles), busiest_(roles) {}
 
   /// One more flow on link `index` of this role.
   void add(std::size_t role, std::uint64_t index) {
-    auto& pages = pages_[role];
-    const std::size_t page = index / kPageSize;
-    Cell& cell = (page < pages.size() && pages[page] ? *pages[page] : allocate(role, page))[index % kPageSize];
+    Cell& cell = cells_[role][index];
     cell = {epoch_, cell.epoch == epoch_ ? cell.flows + 1 : 1};
     if (cell.flows > busiest_[role]) busiest_[role] = cell.flows;
   }
+
   /// The flows on a link that add() has been given since the last clear().
-  [[nodiscard]] std::uint32_t flows(std::size_t role, std::uint64_t index) const {
-    return (*pages_[role][index / kPageSize])[index % kPageSize].flows;
-  }
+  [[nodiscard]] std::uint32_t flows(std::size_t role, std::uint64_t index) const { return cells_[role][index].flows; }
   /// The flows on the busiest link of this role.
   [[nodiscard]] std::uint32_t busiest(std::size_t role) const { return busiest_[role]; }
+
   /// Removes every flow, in a time that does not depend on their number.
-  void clear();
+  void clear() {
+    ++epoch_;
+    std::fill(busiest_.begin(), busiest_.end(), 0);
+  }
 
  private:
-  static constexpr std::size_t kPageSize = 1024;
   struct Cell {
     std::uint32_t epoch, flows;
   };
-  using Page = std::array<Cell, kPageSize>;
 
-  Page& allocate(std::size_t role, std::size_t page);
-
-  std::vector<std::vector<std::unique_ptr<Page>>> pages_;  ///< A small job touches little of a large machine.
+  std::vector<SparseArray<Cell>> cells_;
   std::vector<std::uint32_t> busiest_;
   std::uint32_t epoch_ = 1;
 };

@@ -24,12 +24,12 @@ class NextRouteZone final : public routing::NetZoneImpl {
   NextRouteZone() : NetZoneImpl("epochcast") {}
 
   std::vector<s4u::Link*> links;
-  std::span<const Use> next_route;
+  std::span<const ResourceUse> next_route;
 
   void get_local_route(const routing::NetPoint* /*from*/, const routing::NetPoint* /*to*/, routing::Route* into,
                        double* /*latency*/) override {
     // SimGrid adds up the repeats of a link in a route.
-    for (const Use use : next_route) {
+    for (const ResourceUse use : next_route) {
       into->link_list_.insert(into->link_list_.end(), use.weight, links[use.resource]->get_impl());
     }
   }
@@ -65,7 +65,13 @@ class SimGridWorld final : public World {
 #else
     zone_->links.push_back(zone_->get_iface()->create_link(name, capacity.value()));
 #endif
+    full_.push_back(capacity.value());
     return zone_->links.size() - 1;
+  }
+
+  void set_capacity(ResourceId resource, Bandwidth capacity) override {
+    if (!std::exchange(sealed_, true)) engine_.seal_platform();
+    zone_->links[resource]->set_bandwidth(capacity.value());
   }
 
   [[nodiscard]] Seconds now() const override { return Seconds(now_); }
@@ -77,12 +83,21 @@ class SimGridWorld final : public World {
     if (fresh) simgrid::kernel::timer::Timer::set(std::max(date, s4u::Engine::get_clock()), [this] { fire(); });
   }
 
-  void transfer(std::span<const Use> route, Bytes bytes, Callback then) override {
+  void transfer(std::span<const ResourceUse> route, Bytes bytes, Callback then) override {
     const auto size = static_cast<std::uint64_t>(std::llround(bytes.value()));
     if (size == 0 || route.empty()) return after(Seconds(0), std::move(then));
     if (!std::exchange(sealed_, true)) engine_.seal_platform();
     zone_->next_route = route;
+    // SimGrid caps a flow for ever at the bandwidth that its links had when it started.
+    lowered_.clear();
+    for (const ResourceUse use : route) {
+      s4u::Link* link = zone_->links[use.resource];
+      if (link->get_bandwidth() >= full_[use.resource]) continue;
+      lowered_.emplace_back(link, link->get_bandwidth());
+      link->set_bandwidth(full_[use.resource]);
+    }
     s4u::CommPtr flow = s4u::Comm::sendto_async(from_, to_, size);
+    for (const auto& [link, bandwidth] : lowered_) link->set_bandwidth(bandwidth);
     const s4u::Activity* key = flow.get();
     flows_.emplace(key, Flow{std::move(flow), std::move(then)});
   }
@@ -121,6 +136,8 @@ class SimGridWorld final : public World {
   NextRouteZone* zone_;
   s4u::Host* from_;
   s4u::Host* to_;
+  std::vector<double> full_;  ///< The capacity that each link was added with.
+  std::vector<std::pair<s4u::Link*, double>> lowered_;
   bool sealed_ = false;
   double now_ = 0;  ///< The engine's clock, but exactly a timer's date while it fires.
   std::map<double, std::vector<Callback>> timers_;

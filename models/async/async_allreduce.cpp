@@ -7,6 +7,7 @@
 
 #include "core/engine/client.hpp"
 #include "core/engine/wire.hpp"
+#include "models/async/batch_loaders.hpp"
 
 namespace epochcast::models {
 namespace {
@@ -28,7 +29,9 @@ class AllreduceSimulation {
         world_(world),
         tally_(run.workers.settling, run.workers.cycle()),
         times_(PassTimes::of(run.workers)),
+        loaders_(run.workers, run.links, world, tally_, [this](std::size_t d) { compute(d, world_.now()); }),
         devices_(times_.size()) {
+    run.links.add_to(world);
     for (std::size_t first = 0; first < devices_.size(); first += run.workers_per_node) {
       hosts_.push_back({Generator(run.workers.seed, devices_.size() + first)});
     }
@@ -45,6 +48,7 @@ class AllreduceSimulation {
   struct DeviceThread {
     std::int64_t version = 0;         ///< The updates in the weights that it holds.
     std::vector<std::int64_t> ready;  ///< The same for each gradient in its buffer.
+    Seconds copied_in;                ///< When it had its weights, and asked for a batch.
     TimedLock buffer;
   };
   struct Host {
@@ -68,10 +72,17 @@ class AllreduceSimulation {
     Host& host = hosts_[d / run_.workers_per_node];
     const bool newer = std::exchange(devices_[d].version, host.version) < host.version;
     const Seconds start = newer ? host.weights.hold(world_.now(), run_.workers.copy) : world_.now();
-    const Seconds pass = times_[d].next();
     tally_.book(WorkerStage::kCopy, start - world_.now());
+    compute(d, devices_[d].copied_in = start);
+  }
+
+  void compute(std::size_t d, Seconds date) {
+    const std::optional<Seconds> loaded = loaders_.take(d, date);
+    if (!loaded) return;
+    const Seconds pass = times_[d].next();
+    tally_.book(WorkerStage::kInput, *loaded - devices_[d].copied_in);
     tally_.book(WorkerStage::kPass, pass);
-    at(start + pass, [this, d] { deliver(d); });
+    at(*loaded + pass, [this, d] { deliver(d); });
   }
 
   void deliver(std::size_t d) {
@@ -93,7 +104,14 @@ class AllreduceSimulation {
       device.ready.clear();
     }
     last_joins_ = std::max(last_joins_, summed);
-    if (++joined_ == hosts_.size()) at(last_joins_ + run_.allreduce, [this] { update(); });
+    if (++joined_ == hosts_.size()) at(last_joins_ + run_.allreduce, [this] { reduce(0); });
+  }
+
+  void reduce(std::size_t flow) {
+    if (flow == run_.links.allreduce.size()) return update();
+    const SharedLinks::Transfer& transfer = run_.links.allreduce[flow];
+    tally_.spend(2 + std::ssize(transfer.route));
+    world_.transfer(transfer.route, transfer.bytes, [this, flow] { reduce(flow + 1); });
   }
 
   void update() {
@@ -116,6 +134,7 @@ class AllreduceSimulation {
   World& world_;
   Tally tally_;
   std::vector<PassTimes> times_;
+  BatchLoaders loaders_;
   std::vector<DeviceThread> devices_;
   std::vector<Host> hosts_;
   std::vector<std::int64_t> in_round_;

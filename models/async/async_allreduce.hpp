@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "core/engine/world.hpp"
+#include "models/async/shared_links.hpp"
 #include "models/async/workers.hpp"
 
 namespace epochcast::models {
@@ -17,14 +18,15 @@ struct AsyncAllreduce {
   AsyncWorkers workers;
   std::int64_t workers_per_node = 1;
   Seconds sum;        ///< Of one device's buffer, under its lock.
-  Seconds allreduce;  ///< From the moment when the last node joins.
+  Seconds allreduce;  ///< From the moment when the last node joins, besides the flows of `links.allreduce`.
   Seconds update;
   Distribution update_law;  ///< Drawn for each node, so every round waits for the slowest.
   Seconds publish;          ///< Under the lock on the weights.
+  SharedLinks links;
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(workers, workers_per_node, sum, allreduce, update, update_law, publish);
+    archive(workers, workers_per_node, sum, allreduce, update, update_law, publish, links);
   }
 };
 

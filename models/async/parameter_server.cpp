@@ -12,6 +12,7 @@
 
 #include "core/engine/client.hpp"
 #include "core/engine/wire.hpp"
+#include "models/async/batch_loaders.hpp"
 
 namespace epochcast::models {
 namespace {
@@ -27,18 +28,22 @@ class ServerSimulation {
         // An update that restarts every worker leaves no memory behind.
         tally_(run.workers.settling, policy_.after_push == AfterPush::kCancel ? 1 : run.workers.cycle()),
         times_(PassTimes::of(run.workers)),
+        loaders_(run.workers, run.links, world, tally_,
+                 [this](std::size_t w) {
+                   if (workers_[w].stage == WorkerStage::kInput) take_batch(w);
+                 }),
         workers_(times_.size()),
         at_clock_{{0, workers_.size()}} {
     if (policy_.after_push == AfterPush::kContinue && policy_.max_lead == ServerPolicy::kUnbounded)
       bunch_ = std::max<std::size_t>(1, workers_.size() / 512);
-    for (const Bandwidth capacity : run.links.capacities) world.add_resource(capacity);
+    run.links.add_to(world);
   }
 
   AsyncOutcome run() {
     // Constant times would keep any chance bunching for ever, so such workers start evenly spread.
     const bool even = run_.workers.law.is_constant();
     for (std::size_t w = 0; w < workers_.size(); ++w) {
-      start_pass(w, even ? times_[w].next() * ((w + 1.0) / workers_.size()) : times_[w].remainder());
+      start_pass(w, even ? times_[w].fed() * ((w + 1.0) / workers_.size()) : times_[w].remainder());
     }
     world_.run();
     return tally_.outcome();
@@ -50,6 +55,7 @@ class ServerSimulation {
     std::int64_t clock = 0;    ///< Its pushes.
     WorkerStage stage = WorkerStage::kPass;
     Seconds since;
+    Seconds stall;           ///< The part of its pass's timer that waits for input.
     Seconds due = kNever;    ///< The end of its pass.
     Seconds alarm = kNever;  ///< Its live timer, which a cancelled pass may have left earlier than `due`.
   };
@@ -77,6 +83,13 @@ class ServerSimulation {
     tally_.book(std::exchange(worker.stage, stage), world_.now() - since);
   }
 
+  void take_batch(std::size_t w) {
+    const std::optional<Seconds> ready = loaders_.take(w, world_.now());
+    if (!ready) return enter(w, WorkerStage::kInput);
+    workers_[w].stall = *ready - world_.now();
+    start_pass(w, workers_[w].stall + times_[w].next());
+  }
+
   /// One timer covers the pass and the latencies and copies on both sides of it.
   void start_pass(std::size_t w, Seconds pass) {
     enter(w, WorkerStage::kPass);
@@ -100,7 +113,8 @@ class ServerSimulation {
   void push(std::size_t w) {
     workers_[w].due = kNever;
     enter(w, WorkerStage::kTransfer);
-    tally_.book(WorkerStage::kPass, -2 * (latency(w) + run_.workers.copy));
+    tally_.book(WorkerStage::kPass, -2 * (latency(w) + run_.workers.copy) - workers_[w].stall);
+    tally_.book(WorkerStage::kInput, workers_[w].stall);
     tally_.book(WorkerStage::kCopy, 2 * run_.workers.copy);
     tally_.book(WorkerStage::kTransfer, 2 * latency(w));
     send(inward_, w);
@@ -117,14 +131,14 @@ class ServerSimulation {
       const Ticket ticket = gate.queue.front();
       gate.queue.pop_front();
       if (ticket.turn != turn_) continue;
-      const ServerLinks::Flows& flows = run_.links.workers[ticket.worker];
+      const SharedLinks::ServerFlows& flows = run_.links.workers[ticket.worker];
       const std::vector<Route>& routes = gate.inward ? flows.push : flows.pull;
       const auto left = std::make_shared<std::size_t>(routes.size());
       ++gate.open;
       for (const Route& route : routes) {
         // SimGrid's work grows with the flows that share a link, unless they start and end together.
         tally_.spend(2 + (gate.queue.empty() ? gate.open / 4 : 0));
-        for (const Use use : route) tally_.spend(use.weight);
+        for (const ResourceUse use : route) tally_.spend(use.weight);
         world_.transfer(route, run_.shard, [this, &gate, ticket, left] {
           if (--*left == 0) leave(gate, ticket);
         });
@@ -139,7 +153,7 @@ class ServerSimulation {
   }
 
   void received(const Gate& gate, std::size_t w) {
-    if (!gate.inward) return start_pass(w, times_[w].next());
+    if (!gate.inward) return take_batch(w);
     enter(w, WorkerStage::kServer);
     arrived_.emplace(world_.now().value(), w);
     // The timer lets the others of the same moment arrive first.
@@ -213,6 +227,7 @@ class ServerSimulation {
   World& world_;
   Tally tally_;
   std::vector<PassTimes> times_;
+  BatchLoaders loaders_;
   std::vector<Worker> workers_;
   Gate inward_{true}, outward_{false};
   /// Transfers start so many at once, which spares SimGrid as many sharings of the links. Waiting for a bunch adds at

@@ -4,8 +4,8 @@
 #include <string_view>
 
 #include "core/engine/world.hpp"
-#include "models/async/server_links.hpp"
 #include "models/async/server_policy.hpp"
+#include "models/async/shared_links.hpp"
 #include "models/async/workers.hpp"
 
 namespace epochcast::models {
@@ -17,7 +17,7 @@ namespace epochcast::models {
 struct ParameterServer {
   AsyncWorkers workers;
   ServerPolicy policy;
-  ServerLinks links;
+  SharedLinks links;
   Bytes shard;     ///< Of the gradient, and of the weights.
   Seconds sum;     ///< A shard's time to add one gradient to those that it holds.
   Seconds update;  ///< A shard's time to apply them.

@@ -45,8 +45,8 @@ struct CountDistribution {
 };
 
 /// Where a worker's time goes. kHeld is waiting for other workers, and work that an update cancels.
-enum class WorkerStage { kPass, kCopy, kTransfer, kServer, kHeld };
-using StageShares = std::array<double, 5>;
+enum class WorkerStage { kInput, kPass, kCopy, kTransfer, kServer, kHeld };
+using StageShares = std::array<double, 6>;
 
 /// The steady state of an asynchronous run.
 struct AsyncOutcome {

@@ -27,8 +27,8 @@ Schedule both(const Team& team) {
 std::string_view power_of_two(const Team& team) {
   return (team.size & (team.size - 1)) == 0 ? "" : "a power of two of ranks";
 }
-std::string_view full_nodes(const Team& team) {
-  return team.size % team.per_node == 0 ? "" : "the same number of ranks on every node";
+std::string_view full_domains(const Team& team) {
+  return team.size % team.per_domain == 0 ? "" : "the same number of ranks on every node or fabric domain";
 }
 std::string_view cuboid(const Team& team) {
   return team.box.empty() ? "a job that fills a box of a torus, such as 4x6x16" : "";
@@ -38,11 +38,14 @@ std::string_view wide_cuboid(const Team& team) {
   return narrow ? "a job that fills a box of a torus with no axis of length 2, such as 4x6x16" : "";
 }
 std::string_view adding_fabric(const Team& team) {
-  return team.fabric_adds && team.nodes() == 1 ? "" : "ranks of one node, and node.fabric.in_network_reduction";
+  return team.fabric_adds && team.domains() == 1
+             ? ""
+             : "ranks of one node or fabric domain, and node.fabric.in_network_reduction";
 }
 std::string_view adding_network(const Team& team) {
-  return team.network_adds && team.nodes() > 1 ? full_nodes(team)
-                                               : "two nodes or more, and network.in_network_reduction";
+  return team.network_adds && team.domains() > 1
+             ? full_domains(team)
+             : "two nodes or more, in different fabric domains, and network.in_network_reduction";
 }
 
 std::string_view barrier_hardware(const Team& team) {
@@ -60,7 +63,7 @@ constexpr auto kAlgorithms = std::to_array<Algorithm>({
     {kAllreduce, "tree", both<double_binary_reduce>},
     {kAllreduce, "chain", both<chain_reduce>},
     {kAllreduce, "linear", both<linear_reduce>},
-    {kAllreduce, "hierarchical", hierarchical_allreduce, full_nodes},
+    {kAllreduce, "hierarchical", hierarchical_allreduce, full_domains},
     {kAllreduce, "cb-k", both<chain_binomial_reduce>},
     {kAllreduce, "cc-k", both<chain_chain_reduce>},
     {kAllreduce, "trinaryx3", both<trinaryx3_reduce>, cuboid},

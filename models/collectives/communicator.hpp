@@ -1,53 +1,76 @@
 #pragma once
 
+#include <map>
 #include <memory>
+#include <optional>
 #include <string>
+#include <tuple>
 #include <vector>
 
-#include "core/engine/plan.hpp"
 #include "core/fit/calibration.hpp"
 #include "core/notes.hpp"
-#include "models/collectives/library.hpp"
-#include "models/collectives/schedule.hpp"
-#include "platforms/placement.hpp"
+#include "models/collectives/collective_call.hpp"
+#include "models/collectives/stages.hpp"
 
 namespace epochcast::models {
 
-struct CollectiveCall {
-  CollectiveOp op = CollectiveOp::kAllreduce;
-  Bytes bytes;                        ///< One rank's whole buffer, as in nccl-tests. For a halo, one face.
-  std::string algorithm = "default";  ///< "default" is the library's own choice.
-  RankGroups groups;
-  std::vector<Count> grid;  ///< For a halo: the group as a mesh, such as {4, 4}.
-};
-
-struct CollectivePlan {
-  PlanRef plan;
-  std::string algorithm;  ///< What ran.
+/// How a library runs a call.
+struct CollectiveChoice {
+  std::string algorithm;  ///< "none" on a single rank.
   std::string protocol;   ///< Of a library that has several.
+  std::shared_ptr<const Schedule> schedule;
+  Router* router = nullptr;
+  std::optional<Overheads> overheads;  ///< Nothing on a single rank, which has nothing to do.
+  Bytes buffer, segment;
+  FoldedCollective folded;
+  Seconds doubt;  ///< See doubt_of_fold().
+
+  [[nodiscard]] Costing costing() const { return {*schedule, *router, *overheads, buffer, segment}; }
 };
 
-/// A library on a job's ranks. It turns collective calls into plans. One thread uses it at a time.
+/// A library on a job's ranks. It chooses an algorithm and a protocol for each call. One thread uses it at a time.
 class Communicator {
  public:
   /// The platform, the library, the calibration and the notes must outlive it. A `version` of the library adds its own
   /// fitted terms.
   Communicator(const Platform& platform, const JobLayout& layout, const Library& library,
-               const Calibration& calibration, bool exhaustive, Notes& notes, const std::string& version = "");
-  Communicator(Communicator&&) noexcept;
-  ~Communicator();
+               const Calibration& calibration, Notes& notes, const std::string& version = "");
+  Communicator(const Communicator&) = delete;
+  Communicator& operator=(const Communicator&) = delete;
 
-  /// Equal calls give the same plan, so SimGrid runs it once. Its activities have the category "communication".
-  CollectivePlan plan(const CollectiveCall& call);
+  /// It lives as long as the communicator.
+  const CollectiveChoice& choose(const CollectiveCall& call);
   /// What the call's algorithm needs and this job lacks, such as "a power of two of ranks". Empty if it can run.
   [[nodiscard]] std::string lacks(const CollectiveCall& call) const;
-  [[nodiscard]] const std::string& library() const;
-  /// With the shape and the ranks per node that were taken.
-  [[nodiscard]] const JobLayout& layout() const;
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  [[nodiscard]] RankGroups groups_of(const CollectiveCall& call) const;
+  [[nodiscard]] Team team_of(const CollectiveCall& call) const;
+  [[nodiscard]] Count lanes_of(const Team& team) const;
+  [[nodiscard]] std::string lacks(const Algorithm& algorithm, const Team& team, Bytes buffer) const;
+  Router& router_of(const CollectiveCall& call);
+  std::optional<CollectiveChoice> fastest(const std::vector<NamedAlgorithm>& candidates, const CollectiveCall& call,
+                                          Team team);
+  CollectiveChoice library_choice(const CollectiveCall& call, const Team& team);
+  CollectiveChoice new_choice(const CollectiveCall& call);
+
+  /// A router with the placement that it refers to.
+  struct RoutedGroups {
+    RoutedGroups(const Interconnect& network, Placement seen, RankGroups groups)
+        : placement(std::move(seen)), router(network, placement, groups) {}
+
+    Placement placement;
+    Router router;
+  };
+
+  const Platform& platform_;
+  const Library& library_;
+  Interconnect network_;
+  Placement placement_;
+  LibraryEffects effects_;
+  Notes& notes_;
+  std::map<std::tuple<Count, Count, bool>, RoutedGroups> routers_;
+  std::map<std::tuple<CollectiveOp, double, std::string, Count, Count, Shape>, CollectiveChoice> choices_;
 };
 
 }  // namespace epochcast::models

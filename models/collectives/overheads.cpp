@@ -9,8 +9,6 @@
 namespace epochcast::models {
 namespace {
 
-constexpr Spreads kSizeSpread = collective_term::kStepBySize.spreads;
-
 /// The job size at which the noise term is 1.
 constexpr double kReferenceNodes = 32;
 /// Between groups a message waits in proportion to its size, until it is long enough to stream.
@@ -51,17 +49,13 @@ Traced LibraryEffects::value(const Term<>& term, const Algorithm& algorithm) {
 }
 
 Traced LibraryEffects::value(const Term<>& term, Bytes size, int first, int last) {
-  return term.at(curve(term.name, size, first, last, term.spreads));
-}
-
-Traced LibraryEffects::curve(std::string_view term, Bytes size, int first, int last, const Spreads& spreads) {
   const double place = std::clamp<double>(std::log2(std::max(size.value(), 1.0)) / 2, first, last);
   const int below = static_cast<int>(place);
   const auto knot = [&](int power) -> const Traced& {
-    return sum_of_effects(fmt::format("{}.2^{}B", term, 2 * power), spreads);
+    return sum_of_effects(fmt::format("{}.2^{}B", term.name, 2 * power), term.spreads);
   };
   const double beyond = place - below;
-  return beyond == 0 ? knot(below) : knot(below) * (1 - beyond) + knot(below + 1) * beyond;
+  return term.at(beyond == 0 ? knot(below) : knot(below) * (1 - beyond) + knot(below + 1) * beyond);
 }
 
 Overheads::Overheads(const Library& library, const Platform& platform, const Interconnect& network,
@@ -71,7 +65,7 @@ Overheads::Overheads(const Library& library, const Platform& platform, const Int
       network_(network),
       effects_(effects),
       offloaded_(call.protocol.offloaded),
-      per_node_(call.team.per_node) {
+      per_domain_(call.team.per_domain) {
   if (library.ideal) return;
   const Protocol& protocol = call.protocol;
   using namespace collective_term;
@@ -91,7 +85,7 @@ Overheads::Overheads(const Library& library, const Platform& platform, const Int
   // Links between groups also carry other jobs, and routes on them collide.
   const double beyond_group =
       1 - static_cast<double>(platform.network.nodes_per_group) / static_cast<double>(call.team.nodes());
-  if (!platform.network.is_grid() && beyond_group > 0) {
+  if (platform.network.exists() && !platform.network.is_grid() && beyond_group > 0) {
     loss += beyond_group * effects.value(kCongestion) * of_algorithm(kAlgorithmCongestion);
     queueing_ = beyond_group * effects.value(kQueueing) * of_algorithm(kAlgorithmQueueing);
   }
@@ -114,13 +108,15 @@ Overheads::Overheads(const Library& library, const Platform& platform, const Int
   }
 }
 
-Duration Overheads::latency(double hops, Bytes size, bool streamed) const {
-  if (offloaded_) return hops == 0 ? local_step_ : platform_.network.hop_latency * hops + network_step_;
-  if (hops == 0) return network_.latency(0) + local_step_;
-  if (library_.ideal) return network_.latency(hops);
-  const Duration queued = std::min(size, kLongestQueue) / network_.capacity(LinkRole::kNic) * queueing_;
-  return network_.latency(hops) + staging_ + queued +
-         network_step_ * exp(effects_.curve(streamed ? "stream" : "step", size, 1, 10, kSizeSpread));
+Latency Overheads::latency(double hops, Bytes size, bool streamed) const {
+  if (hops == 0) return {.fabric = offloaded_ ? Seconds() : network_.latency(0), .software = local_step_};
+  if (offloaded_) return {.network = platform_.network.hop_latency * hops, .software = network_step_};
+  if (library_.ideal) return {.network = network_.latency(hops)};
+  return {.network = network_.latency(hops),
+          .software = staging_ + network_step_ * effects_.value(streamed ? collective_term::kStreamBySize
+                                                                         : collective_term::kStepBySize,
+                                                                size, 1, 10),
+          .queueing = std::min(size, kLongestQueue) / network_.capacity(LinkRole::kNic) * queueing_};
 }
 
 Rate Overheads::rate(LinkRole role, bool striped) const {
@@ -129,7 +125,7 @@ Rate Overheads::rate(LinkRole role, bool striped) const {
   if (capacity == kUnlimited || role == LinkRole::kMemoryCopy || role == LinkRole::kHost) return capacity;
   if (role == LinkRole::kFabric && striped && platform_.node.fabric.kind == "direct") {
     // Rings in several orders use every link between the devices that take part, and no other.
-    const Count links = std::clamp<Count>(per_node_ - 1, 1, std::max<Count>(1, platform_.node.devices - 1));
+    const Count links = std::clamp<Count>(per_domain_ - 1, 1, network_.fabric_peers());
     return network_.capacity(LinkRole::kFabricPair) * links * fabric_efficiency_;
   }
   return capacity *

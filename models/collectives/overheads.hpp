@@ -25,8 +25,6 @@ class LibraryEffects {
   /// A term that changes with size: its effects are linear in log(size) between knots at 4^first .. 4^last bytes, and
   /// flat beyond.
   Traced value(const Term<>& term, Bytes size, int first, int last);
-  /// The sum of such a term's effects.
-  Traced curve(std::string_view term, Bytes size, int first, int last, const Spreads& spreads);
 
  private:
   const Traced& sum_of_effects(const std::string& term, const Spreads& spreads);
@@ -35,6 +33,22 @@ class LibraryEffects {
   const Calibration& calibration_;
   std::string topology_, machine_, release_;  ///< The groups, as effects name them. The release may be empty.
   std::map<std::string, Traced> known_;
+};
+
+/// The time from the start of a message until its bytes flow, by what would shorten it.
+struct Latency {
+  Seconds network, fabric;  ///< The platform's own.
+  Duration software;        ///< The library's work, and the NIC's.
+  Duration queueing;        ///< Behind other jobs' packets, which a faster link clears sooner.
+
+  [[nodiscard]] Seconds total() const { return network + fabric + software.plain() + queueing.plain(); }
+  /// Adds `other`, so many times.
+  void add(const Latency& other, double times) {
+    network += other.network * times;
+    fabric += other.fabric * times;
+    software += other.software * times;
+    queueing += other.queueing * times;
+  }
 };
 
 /// What a call costs beyond bytes over link rates, with one algorithm and protocol. docs/collectives.md has the model.
@@ -52,13 +66,13 @@ class Overheads {
 
   /// Before the first message.
   [[nodiscard]] const Duration& launch() const { return launch_; }
-  /// From the start of a message of this size until its bytes flow. No hops: inside a node.
+  /// Of a message of this size. With no hops, it stays in its fabric domain.
   /// If it is `streamed` in segments, the size is that of the whole stream.
-  [[nodiscard]] Duration latency(double hops, Bytes size, bool streamed = false) const;
+  [[nodiscard]] Latency latency(double hops, Bytes size, bool streamed = false) const;
   [[nodiscard]] const Duration& gap() const { return gap_; }
-  /// To add these bytes to others.
-  [[nodiscard]] Duration adding(Bytes bytes) const { return Duration(seconds_per_added_byte_ * bytes.value()); }
-  /// The part of a link that carries data.
+  /// The time to add these bytes to others.
+  [[nodiscard]] Duration reduction_time(Bytes bytes) const { return Duration(seconds_per_added_byte_ * bytes.value()); }
+  /// The data that the library can drive through one link in a second.
   [[nodiscard]] Rate rate(LinkRole role, bool striped) const;
   /// Whether a sender waits for each message to arrive, as in a textbook. Real libraries keep several in flight.
   [[nodiscard]] bool blocking() const { return library_.ideal; }
@@ -69,7 +83,7 @@ class Overheads {
   const Interconnect& network_;
   LibraryEffects& effects_;
   bool offloaded_;
-  Count per_node_;
+  Count per_domain_;
   Duration launch_, local_step_, network_step_, staging_, gap_;
   Traced seconds_per_added_byte_, queueing_, network_efficiency_ = 1, fabric_efficiency_ = 1, copy_factor_ = 1;
 };

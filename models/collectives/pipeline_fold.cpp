@@ -97,7 +97,7 @@ std::vector<TreeEdge> tree_edges(const Pipeline& pipeline, Count size) {
         --at(waiting, at(parent, rank));
       }
     }
-    const bool up = pipeline.action == Action::kAdd;
+    const bool up = pipeline.action == MessageAction::kAdd;
     if (!up) std::reverse(leaves_first.begin(), leaves_first.end());
     for (const std::int32_t rank : leaves_first) {
       const std::int32_t from = up ? rank : at(parent, rank), to = up ? at(parent, rank) : rank;

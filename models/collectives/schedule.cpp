@@ -14,8 +14,8 @@ Schedule operator+(Schedule first, const Schedule& then) {
 
 Schedule spread(Schedule reduction) {
   std::reverse(reduction.begin(), reduction.end());
-  for (Phase& phase : reduction) {
-    std::visit([](auto& any) { any.action = Action::kCopy; }, phase);
+  for (SchedulePhase& phase : reduction) {
+    std::visit([](auto& any) { any.action = MessageAction::kCopy; }, phase);
     if (auto* round = std::get_if<Round>(&phase)) {
       round->pattern += " back";
       round->messages = [forward = std::move(round->messages), last = round->steps - 1](Count step, const Emit& emit) {
@@ -30,7 +30,7 @@ Schedule nest(Schedule inner, Nesting n) {
   if (n.stride == 1 && n.copies == 1) return inner;
   const std::string suffix = fmt::format(" every {}, {} times every {}", n.stride, n.copies, n.copy_stride);
   const double part = n.split ? 1 / static_cast<double>(n.copies) : 1;
-  for (Phase& phase : inner) {
+  for (SchedulePhase& phase : inner) {
     std::visit([&](auto& any) { any.pattern += suffix; }, phase);
     if (auto* pipeline = std::get_if<Pipeline>(&phase)) {
       pipeline->parent = [parent = std::move(pipeline->parent), n](Count tree, Count rank) {

@@ -20,18 +20,20 @@ inline std::string_view name_of(CollectiveOp op) { return kCollectiveOpNames[sta
 /// What an algorithm knows of the ranks that run it. They are numbered from 0, the root.
 struct Team {
   Count size = 1;
-  Count per_node = 1;  ///< Consecutive ranks in one node. The last node may hold fewer.
-  Shape box;           ///< The box that its nodes form on a torus, if they do.
-  Shape mesh;          ///< For a halo.
+  Count per_node = 1;    ///< Consecutive ranks in one node. The last node may hold fewer.
+  Count per_domain = 1;  ///< The same in one fabric domain, which is one node or several.
+  Shape box;             ///< The box that its nodes form on a torus, if they do.
+  Shape mesh;            ///< For a halo.
   bool fabric_adds = false, network_adds = false, barrier_hardware = false;
 
   bool channels = false;    ///< The library runs rings and trees side by side to use every link of a node.
-  Count lanes = 1;          ///< How many: one for each NIC.
+  Count lanes = 1;          ///< How many: one for each NIC of a domain.
   Count chains = 1;         ///< The chains that hang from the root in "chain".
   bool near_first = false;  ///< A binomial broadcast starts with its nearest child.
   Count k = 0;              ///< The chain length of cb-k and cc-k.
 
   [[nodiscard]] Count nodes() const { return (size + per_node - 1) / per_node; }
+  [[nodiscard]] Count domains() const { return (size + per_domain - 1) / per_domain; }
 };
 
 /// It carries the part of the buffer that starts at the fraction `offset` and may wrap round.
@@ -41,10 +43,11 @@ struct Send {
 };
 using Emit = std::function<void(const Send&)>;
 
-enum class Action {
+/// What becomes of a message where it arrives.
+enum class MessageAction {
   kCopy,
   kAdd,
-  kFabricAdd,  ///< The node's switch adds the messages that name the same `to`, and every sender gets the sum.
+  kFabricAdd,  ///< The fabric's switch adds the messages that name the same `to`, and every sender gets the sum.
   kNetworkAdd  ///< The same in the network's switches.
 };
 
@@ -53,13 +56,13 @@ struct Round {
   enum Order {
     kAlike,    ///< Every step joins the same ranks.
     kVarying,  ///< Each step has its own pairs.
-    kAtOnce    ///< So too, but no step waits for another.
+    kAtOnce    ///< Each step has its own pairs, and all steps start together.
   };
 
   std::string pattern;  ///< Equal for rounds that join the same ranks. Folds are remembered under it.
   std::function<void(Count step, const Emit&)> messages;
   double share = 1;  ///< A message's part of the buffer.
-  Action action = Action::kCopy;
+  MessageAction action = MessageAction::kCopy;
   Count steps = 1;
   Order order = kAlike;
   Count lanes = 0;         ///< The channels that it is striped over, if the library has channels.
@@ -74,13 +77,13 @@ struct Pipeline {
   std::string pattern;
   std::function<Count(Count tree, Count rank)> parent;
   Count trees = 1;
-  Action action = Action::kAdd;  ///< kAdd runs towards the roots, and kCopy away from them.
+  MessageAction action = MessageAction::kAdd;  ///< kAdd runs towards the roots, and kCopy away from them.
   Count lanes = 0;
 };
 
 /// What an algorithm does, in order. It lists no message until asked, and knows no size, link or time.
-using Phase = std::variant<Round, Pipeline>;
-using Schedule = std::vector<Phase>;
+using SchedulePhase = std::variant<Round, Pipeline>;
+using Schedule = std::vector<SchedulePhase>;
 
 Schedule operator+(Schedule first, const Schedule& then);
 

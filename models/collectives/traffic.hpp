@@ -12,16 +12,30 @@
 
 namespace epochcast::models {
 
+/// A number of flows for each LinkRole.
+using LinkFlows = std::array<double, kLinkRoles>;
+
+/// Flows of one size that start together, as routes. It lists none until asked.
+struct TrafficPattern {
+  using Visitor = std::function<void(const Path& path)>;
+
+  std::function<std::string()> key;  ///< Equal for patterns with the same routes. Folds are remembered under it.
+  std::function<void(const Visitor&)> routes;
+};
+
 /// Messages of one size that start together, folded. It holds no size, bandwidth or latency.
 struct Traffic {
-  std::array<double, kLinkRoleNames.size()> flows{};  ///< On the busiest link of each role.
-  double sends = 0, receives = 0;                     ///< Of the busiest rank.
-  bool local = false;                                 ///< Whether any message stays in its node.
-  int hops = 0;                                       ///< Of the longest route.
-  double network_share = 0, mean_hops = 0;            ///< Of the messages that leave their node; for a relayed round.
+  LinkFlows flows{};                        ///< On the busiest link of each role.
+  double sends = 0, receives = 0;           ///< Of the busiest rank.
+  bool local = false;                       ///< Whether any message stays in its fabric domain.
+  int hops = 0;                             ///< Of the longest route.
+  double network_share = 0, mean_hops = 0;  ///< Of the messages that leave their domain; for a relayed round.
 
   auto operator<=>(const Traffic&) const = default;  // NOLINT(modernize-use-nullptr): the 0 is the compiler's
 };
+
+/// Its flows on the busiest link of each role, and its longest route.
+Traffic fold_pattern(const TrafficPattern& pattern);
 
 /// How many steps or edges have each kind of traffic.
 using TrafficCounts = std::map<Traffic, double>;
@@ -55,13 +69,19 @@ class Router {
     return copy / groups_.stride * groups_.stride * groups_.size + member * groups_.stride + copy % groups_.stride;
   }
   /// The path holds until the next call.
-  const Path& route(Count copy, Count from, Count to, Action action, bool striped);
+  const Path& route(Count copy, Count from, Count to, MessageAction action, bool striped);
 
   /// Folds are remembered for the whole process, by pattern, topology and placement.
   std::shared_ptr<const FoldedRound> fold(const Round& round);
   std::shared_ptr<const FoldedPipeline> fold(const Pipeline& pipeline);
 
+  /// Every route that a phase takes, in any of its steps. The router and the phase must outlive it.
+  TrafficPattern pattern(const SchedulePhase& phase);
+
  private:
+  [[nodiscard]] std::string key(const Round& round) const;
+  [[nodiscard]] std::string key(const Pipeline& pipeline) const;
+
   const Interconnect& network_;
   const Placement& placement_;
   RankGroups groups_;

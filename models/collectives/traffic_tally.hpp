@@ -59,7 +59,7 @@ class TrafficTally {
  private:
   static constexpr Count kBetweenInterrupts = 1 << 18;
   static constexpr double kMostRoutedHops = 3e8;
-  static constexpr std::size_t kSender = kLinkRoleNames.size(), kReceiver = kSender + 1;
+  static constexpr std::size_t kSender = kLinkRoles, kReceiver = kSender + 1;
 
   LinkLoads loads_{kReceiver + 1};
   double local_ = 0, network_ = 0, all_hops_ = 0;

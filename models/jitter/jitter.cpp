@@ -3,6 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <boost/random/uniform_01.hpp>
+#include <cmath>
+#include <numeric>
 
 namespace epochcast::models {
 namespace {
@@ -62,6 +65,34 @@ Traced slowest_factor(const Jitter& jitter) {
   add_slopes(law.cv, jitter.cv);
   for (std::size_t g = 0; g < draws.size(); ++g) add_slopes(draws[g].scale, jitter.groups[g].factor);
   return slowest;
+}
+
+std::vector<std::vector<double>> draw_factors(const Jitter& jitter, Count steps, std::uint64_t seed, bool by_rank) {
+  Generator generator(seed, 0);
+  const auto uniform = [&] { return boost::random::uniform_01<>()(generator); };
+  const auto exceeded_with = [&](double chance) {
+    return jitter.law.exceeded_with(std::clamp(chance, 1e-15, 1 - 1e-15));
+  };
+  std::vector<std::vector<double>> factors(steps);
+  std::vector<Count> strata(steps);
+  std::iota(strata.begin(), strata.end(), 0);
+  for (const ScaledDraws& group : jitter.draws()) {
+    for (Count step = 0; step < steps; ++step) {
+      std::swap(strata[step], strata[step + generator() % (steps - step)]);
+      // The longest of n draws is below x with the chance F(x)^n, and the others are anywhere below it.
+      const double quantile = (static_cast<double>(strata[step]) + uniform()) / static_cast<double>(steps);
+      const double beyond_longest = -std::expm1(std::log(quantile) / static_cast<double>(group.count));
+      const Count drawn = by_rank ? group.count : 1, longest = static_cast<Count>(generator() % drawn);
+      for (Count rank = 0; rank < drawn; ++rank) {
+        factors[step].push_back(group.scale *
+                                exceeded_with(std::lerp(beyond_longest, 1.0, rank == longest ? 0 : uniform())));
+      }
+    }
+  }
+  for (std::vector<double>& step : factors) {
+    if (!by_rank) step = {std::ranges::max(step)};
+  }
+  return factors;
 }
 
 }  // namespace epochcast::models

@@ -59,4 +59,10 @@ Jitter job_jitter(const JitterSpec& spec, const JitterContext& context);
 /// The mean time of the slowest rank's pass over the modelled time: what a synchronous step pays.
 Traced slowest_factor(const Jitter& jitter);
 
+/// Each rank's factor in each of so many steps. Unless `by_rank`, a step has only that of its slowest rank.
+///
+/// Every step has the right joint law. The longest draws of a group of ranks are stratified over the steps, so a few
+/// steps give the mean of the slowest rank closely.
+std::vector<std::vector<double>> draw_factors(const Jitter& jitter, Count steps, std::uint64_t seed, bool by_rank);
+
 }  // namespace epochcast::models

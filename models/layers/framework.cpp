@@ -64,12 +64,6 @@ void set_layer_times(const Network& network, std::vector<AlikeLayers> operations
 
 }  // namespace
 
-std::string_view name_of(ComputeLimit limit) {
-  constexpr std::array<std::string_view, 3> kNames{"device arithmetic", "device memory bandwidth",
-                                                   "the layers' stated times"};
-  return kNames.at(static_cast<std::size_t>(limit));
-}
-
 DeviceWork run_in_framework(const Network& network, StepWork work, const Framework& framework, Detail detail) {
   DeviceWork result{std::move(work)};
   std::vector<LayerWork>& layers = result.work.layers;

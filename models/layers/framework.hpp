@@ -29,9 +29,6 @@ struct Framework {
 
 enum class ComputeLimit : std::uint8_t { kArithmetic, kMemoryBandwidth, kStatedTimes };
 
-/// As results name it: "device arithmetic".
-std::string_view name_of(ComputeLimit limit);
-
 /// One device's pass as a framework runs it.
 struct DeviceWork {
   StepWork work;               ///< Each layer's times include its share of `launches`.

@@ -88,25 +88,16 @@ inline constexpr Term<> kGeneration{{
 
 inline constexpr Term<> kReduceSlowdown{{
     .name = "reduce_slowdown",
-    .meaning = "What training adds to a collective of gradients, over its time in a benchmark",
+    .meaning = "What a framework's launches and copies add to a collective, over its time in a benchmark",
     .unit = unit::kShare,
     .median = 0.5,
     .source = "estimate",
     .bounds = {0, 1e4},
     .spreads = {.all = 0.5, .workload = 0.3, .family = 0.7, .release = 0.3, .machine = 0.8},
 }};
-inline constexpr Term<> kExchangeSlowdown{{
-    .name = "exchange_slowdown",
-    .meaning = "What training adds to an exchange of halos or statistics, over its time in a benchmark",
-    .unit = unit::kShare,
-    .median = 0.5,
-    .source = "estimate",
-    .bounds = {0, 1e4},
-    .spreads = {.all = 0.7, .workload = 0.3, .family = 0.7, .release = 0.4, .machine = 0.6},
-}};
 inline constexpr Term<> kInterference{{
     .name = "interference",
-    .meaning = "The odds of an overlapped all-reduce's time being taken from the backward pass",
+    .meaning = "The odds of the share of the device that an all-reduce takes from the kernels beside it",
     .unit = unit::kOdds,
     .median = 0.6,
     .source = "estimate",
@@ -265,7 +256,7 @@ inline constexpr Term<Bandwidth> kDecoder{{
 }};
 inline constexpr Term<> kUnhiddenInput{{
     .name = "unhidden_input",
-    .meaning = "The odds of loading time being spent on the training thread, where no prefetch hides it",
+    .meaning = "The odds of the data loader's time being spent on the training thread, where no prefetch hides it",
     .unit = unit::kOdds,
     .median = 0.1,
     .source = "estimate",
@@ -348,42 +339,12 @@ inline constexpr Term<> kSeedSpread{{
     .spreads = {.all = 0.2, .family = 0.2},
 }};
 
-inline constexpr auto kAll = std::to_array<const TermDefinition*>({&kCompute,
-                                                                   &kMemory,
-                                                                   &kLaunch,
-                                                                   &kGraphLaunch,
-                                                                   &kHost,
-                                                                   &kCpuHost,
-                                                                   &kComputePerYear,
-                                                                   &kFixedPerYear,
-                                                                   &kGeneration,
-                                                                   &kReduceSlowdown,
-                                                                   &kExchangeSlowdown,
-                                                                   &kInterference,
-                                                                   &kGradientHook,
-                                                                   &kNegotiation,
-                                                                   &kTransport,
-                                                                   &kPushPullInNode,
-                                                                   &kPushPullTransport,
-                                                                   &kJitter,
-                                                                   &kImbalance,
-                                                                   &kNoise,
-                                                                   &kSharedTier,
-                                                                   &kStorageClient,
-                                                                   &kLocalTier,
-                                                                   &kBulkReads,
-                                                                   &kRandomReads,
-                                                                   &kLoader,
-                                                                   &kPerCore,
-                                                                   &kDecoder,
-                                                                   &kUnhiddenInput,
-                                                                   &kStager,
-                                                                   &kStagingSetUp,
-                                                                   &kReplicaSize,
-                                                                   &kEvalPass,
-                                                                   &kEvalSetUp,
-                                                                   &kBetweenEpochs,
-                                                                   &kWarmUp,
-                                                                   &kSeedSpread});
+inline constexpr auto kAll = std::to_array<const TermDefinition*>(
+    {&kCompute,        &kMemory,       &kLaunch,         &kGraphLaunch,       &kHost,         &kCpuHost,
+     &kComputePerYear, &kFixedPerYear, &kGeneration,     &kReduceSlowdown,    &kInterference, &kGradientHook,
+     &kNegotiation,    &kTransport,    &kPushPullInNode, &kPushPullTransport, &kJitter,       &kImbalance,
+     &kNoise,          &kSharedTier,   &kStorageClient,  &kLocalTier,         &kBulkReads,    &kRandomReads,
+     &kLoader,         &kPerCore,      &kDecoder,        &kUnhiddenInput,     &kStager,       &kStagingSetUp,
+     &kReplicaSize,    &kEvalPass,     &kEvalSetUp,      &kBetweenEpochs,     &kWarmUp,       &kSeedSpread});
 
 }  // namespace epochcast::models::run_term

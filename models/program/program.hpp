@@ -12,7 +12,9 @@
 
 #include "core/input/source.hpp"
 #include "core/input/text.hpp"
-#include "models/collectives/communicator.hpp"
+#include "models/collectives/collective_call.hpp"
+#include "models/collectives/library.hpp"
+#include "models/graph/site.hpp"
 #include "models/run/economy.hpp"
 #include "models/storage/tiers.hpp"
 #include "platforms/placement_policy.hpp"
@@ -21,11 +23,6 @@ namespace epochcast::models {
 
 inline constexpr std::size_t kMostPhases = 500;
 inline constexpr Count kDeepestPipeline = 32;
-
-/// What a phase runs on.
-enum class Site : std::uint8_t { kDevice, kHost, kAccelerator };
-inline constexpr std::array<std::string_view, 3> kSiteNames{"device", "host", "accelerator"};
-inline std::string name_of(Site site) { return std::string(kSiteNames[static_cast<std::size_t>(site)]); }
 
 /// Takes max(flops / peak, memory / memory bandwidth) / efficiency. With neither, it takes only its stated time.
 struct KernelPhase {

@@ -4,43 +4,39 @@
 #include <cmath>
 
 #include "models/run/convergence.hpp"
-#include "models/run/data_plans.hpp"
-#include "models/training/synchronous_step.hpp"
+#include "models/run/data_tasks.hpp"
+#include "models/training/exchanges.hpp"
+#include "models/training/stalls.hpp"
 
 namespace epochcast::models {
 namespace {
 
-PlanRef plan_eval_pass(const StepContext& context, const RunTerms& terms, const Duration& decoding) {
+/// One batch of evaluation, with the next loading beside it.
+PlanRef plan_eval_pass(const StepContext& context, const RunTerms& terms) {
+  JobGraph graph;
+  if (context.scenario.eval_samples == 0) return share(Plan());
   const DeviceWork& device = context.device;
+  PrefetchQueue queue(graph, context.input);
+  queue.take_batch();
   const Traced cost = context.scenario.workload_defaults.eval_cost * terms.value(run_term::kEvalPass);
-  Plan plan;
-  const ActivityId forward = plan.delay({"evaluate", "evaluation", std::string(name_of(device.limit))},
-                                        (device.forward + device.host / 2) * cost + decoding);
-  plan.call({"halo exchanges", "evaluation"}, pass_exchanges(context, false), 1, {forward});
-  return share(std::move(plan));
+  graph.add({label_of("evaluate", Part::kEvaluation), Site::kDevice, stream::kCompute,
+             work::Compute{(device.forward + device.host / 2) * cost, limit_of(device.limit)}});
+  Exchanges exchanges(context, Part::kEvaluation);
+  for (const LayerWork& layer : device.work.layers) exchanges.add(layer);
+  exchanges.flush(graph);
+  queue.end_pass(graph.tasks().size() - 1);
+  queue.close();
+  return lower(graph, context.machine, context.options).plan;
 }
 
-/// The timelines that follow the step's own.
-struct Pieces {
-  const Timeline &batch, &cold_batch, &eval_pass, &staging;
-};
-
-/// Some work, and the loading of its batch.
-Duration fed_with(const Duration& work, const Timeline& batch, const RunTerms& terms) {
-  const Traced odds = terms.overhead(run_term::kUnhiddenInput);
-  const Duration unhidden = batch.makespan * (odds / (1 + odds));
-  return unhidden + pipelined({work, batch.makespan - unhidden}, terms.ideal());
+PlanRef plan_staging(const Scenario& scenario, const DataSpec& data, const RunTerms& terms,
+                     const SimulationOptions& options, Notes& notes) {
+  if (!data.copied()) return share(Plan());
+  JobMachine machine(scenario.platform, staging_allocation(scenario, options.seed), terms.calibration(), notes);
+  return lower(staging_graph(scenario, data, terms), machine, options).plan;
 }
 
-void add_input(StepTime& step, const Pieces& pieces, const Duration& decoding, const RunTerms& terms) {
-  if (step.includes_input) return;
-  const Duration fed = fed_with(step.time + decoding, pieces.batch, terms);
-  step.parts.push_back(
-      {"input", (fed - step.time).plain(), decoding > pieces.batch.makespan ? "decoding" : pieces.batch.bottleneck()});
-  step.time = fed;
-}
-
-void add_evaluation(RunTimes& run, const Scenario& scenario, const RunTerms& terms, const Pieces& pieces) {
+void add_evaluation(RunTimes& run, const Scenario& scenario, const RunTerms& terms, const Duration& pass) {
   const Layout& layout = scenario.layout;
   run.evals_per_epoch = scenario.evals_per_epoch;
   run.concurrent_eval = layout.eval_devices > 0;
@@ -50,17 +46,30 @@ void add_evaluation(RunTimes& run, const Scenario& scenario, const RunTerms& ter
   // The replica with the most samples sets the time, and its last batch may be short.
   const double passes = std::ceil(static_cast<double>(scenario.eval_samples) / static_cast<double>(replicas)) /
                         static_cast<double>(layout.local_batch);
-  run.eval = passes * fed_with(pieces.eval_pass.makespan, pieces.batch, terms) + terms.overhead(run_term::kEvalSetUp);
-  run.eval_limit = (pieces.batch.makespan > pieces.eval_pass.makespan ? pieces.batch : pieces.eval_pass).bottleneck();
+  run.eval = passes * pass + terms.overhead(run_term::kEvalSetUp);
 }
 
-/// While a cache fills, each pass over the data waits for the file system.
-Duration cold_start(const RunTimes& run, const Scenario& scenario, const Pieces& pieces, bool ideal) {
-  if (!run.data.cached() || run.step.includes_input) return {};
+/// While a cache fills, every batch comes from the file system, and its reads meet the step's own traffic.
+/// The lags are what that adds to a batch of training, and to one of evaluation.
+Duration cold_start(const DataSpec& data, const Scenario& scenario, const Duration& train_lag,
+                    const Duration& eval_lag) {
   const double batches =
-      run.data.samples_per_node / static_cast<double>(scenario.layout.local_batch * scenario.layout.ranks_per_node());
-  const Duration steady = run.train_epoch + run.eval;
-  return pipelined({steady, batches * pieces.cold_batch.makespan}, ideal) - steady;
+      data.samples_per_node / static_cast<double>(scenario.layout.local_batch * scenario.layout.ranks_per_node());
+  const double evaluated =
+      static_cast<double>(scenario.eval_samples) / static_cast<double>(scenario.train_samples + scenario.eval_samples);
+  return (std::max(Duration(), train_lag) * (1 - evaluated) + std::max(Duration(), eval_lag) * evaluated) * batches;
+}
+
+/// Says how the tiers that the job uses are reached, where the platform leaves that out.
+void note_storage_routes(const Scenario& scenario, const DataSpec& data, Notes& notes) {
+  const auto note = [&](const char* key, const StorageTier& tier) {
+    if (!tier.via_defaulted || !scenario.platform.network.exists()) return;
+    notes.defaulted(key, tier.via_network ? "network: its traffic crosses the job's NICs and uplinks"
+                                          : "own-link: its client_bandwidth exceeds the NICs'");
+  };
+  const StorageSpec& storage = scenario.platform.storage;
+  note("platform.storage.shared.via", storage.shared);
+  if (data.staging == Staging::kBurstBuffer) note("platform.storage.burst_buffer.via", *storage.burst_buffer);
 }
 
 void apply_given(RunTimes& run, const GivenTimes& given) {
@@ -92,14 +101,12 @@ Duration RunTimes::run(const Traced& run_epochs) const {
 }
 
 std::vector<TimePart> RunTimes::parts() const {
-  const auto slowest = std::max_element(step.parts.begin(), step.parts.end(),
-                                        [](const auto& a, const auto& b) { return a.time < b.time; });
-  return {{"staging", data.timed ? staging.plain() : Seconds(), staging_limit},
-          {"warm_up", warm_up.plain(), data.cached() ? "start-up, and filling the cache" : "start-up"},
-          {"training", train_epoch.plain() * epochs.value(), slowest->limit},
-          {"evaluation", evaluation(epochs).plain(), eval_limit},
-          {"between_epochs", between_epochs.plain() * epochs.value(), "the framework"},
-          {"slowest_instance", (time_to_train() - mean_run()).plain(), "convergence"}};
+  return {{Part::kStaging, data.timed ? staging.plain() : Seconds(), staging_limit},
+          {Part::kWarmUp, warm_up.plain(), data.cached() ? Limit::kStartUpAndCache : Limit::kStartUp},
+          {Part::kTraining, train_epoch.plain() * epochs.value(), step.limit},
+          {Part::kEvaluation, evaluation(epochs).plain(), eval_limit},
+          {Part::kBetweenEpochs, between_epochs.plain() * epochs.value(), Limit::kFramework},
+          {Part::kSlowestInstance, (time_to_train() - mean_run()).plain(), Limit::kConvergence}};
 }
 
 PendingRun plan_run(const Scenario& scenario, const Calibration& calibration, const SimulationOptions& options,
@@ -107,31 +114,44 @@ PendingRun plan_run(const Scenario& scenario, const Calibration& calibration, co
   const RunTerms terms(scenario, calibration);
   const DeviceWork device = device_work(scenario, calibration);
   const DataSpec data = locate_data(scenario, device.work.memory, notes);
-  const DataPlans flows = plan_data(scenario, data, terms);
-  Communicator communicator = job_communicator(scenario, calibration, options, notes);
-  const StepContext context{scenario, device, calibration, communicator, flows.batch, options, notes};
-  PendingStep step = plan_step(context);
+  note_storage_routes(scenario, data, notes);
+  JobMachine machine(scenario.platform, training_allocation(scenario, options), calibration, notes);
+  const InputPipeline input = input_pipeline(scenario, data, terms, data.cached_share);
+  const StepContext context{scenario, device, calibration, machine, input, options, notes};
 
+  PendingStep step = plan_step(context);
   PendingRun pending{step.plans};
-  pending.plans.insert(pending.plans.end(),
-                       {flows.batch, flows.cold_batch, plan_eval_pass(context, terms, flows.decoding), flows.staging});
-  pending.finish = [&scenario, &notes, terms, data, decoding = flows.decoding,
+  pending.plans.push_back(plan_eval_pass(context, terms));
+  pending.plans.push_back(plan_staging(scenario, data, terms, options, notes));
+  const bool fills_cache = data.cached() && !scenario.sync.asynchronous();
+  if (fills_cache) {
+    const InputPipeline uncached = input_pipeline(scenario, data, terms, 0);
+    const StepContext cold{scenario, device, calibration, machine, uncached, options, notes};
+    pending.plans.insert(pending.plans.end(), {plan_step(cold).plans.front(), plan_eval_pass(cold, terms)});
+  }
+
+  pending.finish = [&scenario, &notes, terms, data, fills_cache, queue = input.queue,
                     step = std::move(step)](std::span<const Timeline> all) {
-    const std::span<const Timeline> rest = all.subspan(step.plans.size());
-    const Pieces pieces{rest[0], rest[1], rest[2], rest[3]};
+    const std::span<const Timeline> others = all.subspan(step.plans.size());
+    const Timeline& eval_pass = others[0];
+    const Timeline& staging = others[1];
+    const auto passes = static_cast<double>(scenario.layout.grad_accumulation);
     RunTimes run{.step = step.finish(all.first(step.plans.size())), .data = data};
-    add_input(run.step, pieces, decoding, terms);
     if (run.step.time.value() <= 0) scenario.source.fail("workload", "its step takes no time at all");
     run.train_epoch = run.step.time * (scenario.samples_per_epoch / run.step.samples);
-    add_evaluation(run, scenario, terms, pieces);
+    add_evaluation(run, scenario, terms, queue.fed_time(eval_pass));
+    run.eval_limit = main_limit(eval_pass.breakdown()).limit;
     run.between_epochs = terms.overhead(run_term::kBetweenEpochs);
-    run.staging = pieces.staging.makespan;
-    run.staging_limit = pieces.staging.bottleneck();
+    run.staging = terms.ideal() ? staging.length : staging.length + stalls_of(staging);
+    run.staging_limit = main_limit(staging.breakdown()).limit;
     apply_given(run, scenario.given);
-    run.warm_up = terms.overhead(run_term::kWarmUp) + cold_start(run, scenario, pieces, terms.ideal());
+    run.warm_up = terms.overhead(run_term::kWarmUp);
+    if (fills_cache) {
+      const Duration eval_lag = queue.fed_time(others[3]) - queue.fed_time(eval_pass);
+      run.warm_up += cold_start(data, scenario, queue.fed_time(others[2]) / passes - run.step.time, eval_lag);
+    }
 
-    const double batch = run.step.samples.value() * static_cast<double>(scenario.layout.grad_accumulation);
-    const Convergence needed = convergence(scenario, batch, terms.calibration(), notes);
+    const Convergence needed = convergence(scenario, run.step.samples.value() * passes, terms.calibration(), notes);
     run.epochs = needed.epochs;
     run.epochs_cv = needed.cv;
     run.epochs_stated = needed.stated;

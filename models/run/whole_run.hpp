@@ -9,7 +9,8 @@
 
 namespace epochcast::models {
 
-/// The parts of a run. SimGrid times a step, an evaluation step and the staging; the rest is counting.
+/// The parts of a run. SimGrid times a step, the same while a cache fills, an evaluation step and the staging; the rest
+/// is counting.
 struct RunTimes {
   StepTime step;  ///< With any stall for input.
   Duration train_epoch;
@@ -24,7 +25,7 @@ struct RunTimes {
   double evals_per_epoch = 1;
   bool concurrent_eval = false;  ///< Evaluation has devices of its own.
   DataSpec data;
-  std::string eval_limit, staging_limit;
+  Limit eval_limit = Limit::kNone, staging_limit = Limit::kNone;
 
   /// Takes a measured training epoch. Evaluation runs the same code on the same devices, so it moves in proportion.
   void rescale_to(Seconds epoch);

@@ -45,30 +45,13 @@ TierLimits effective_limits(const Platform& platform, Tier tier, Access access, 
           .process = Rate(fitted(direction, kProcess, 1, none)),
           .requests = EventRate(fitted(direction, kRequests, 1, none)),
           .metadata = EventRate(limit(site, sheet.metadata_rate.value(), kMetadata, kUnstatedMetadata)),
-          .nodes_per_drive = local ? sheet.shared_by : 0};
+          .nodes_per_drive = local ? sheet.shared_by : 0,
+          .via_network = sheet.via_network};
 }
 
-PlanRef storage_plan(const TierLimits& limits, const StorageLoad& load) {
-  const auto streams = static_cast<double>(load.streams_per_node);
-  const auto sharers =
-      static_cast<double>(limits.nodes_per_drive > 0 ? std::min(limits.nodes_per_drive, load.nodes) : load.nodes);
-  Plan plan;
-  Route route;
-  const auto share_of = [&](std::string name, const Rate& limit, double users) {
-    if (std::isfinite(limit.value()))
-      route.push_back({plan.resource(std::move(name), limit * (load.traffic_share / users))});
-  };
-  share_of(limits.nodes_per_drive > 0 ? "local drive" : "file system", limits.aggregate, streams * sharers);
-  share_of("file system client", limits.client, streams);
-  share_of("I/O process", limits.process, 1);
-  if (load.transfer > Bytes()) share_of("I/O requests", limits.requests * load.transfer, streams);
-  plan.transfer({"data", "storage", ""}, load.bytes_per_node / streams, std::exchange(route, {}));
-
-  // SimGrid moves only bytes, so an open is a nominal number of them.
-  const Bytes open(1e6);
-  share_of("file system metadata", limits.metadata * open, sharers);
-  if (load.files_per_node > 0) plan.transfer({"opens", "storage", ""}, open * load.files_per_node, route);
-  return share(std::move(plan));
+void TierLimits::scale(const Traced& aggregate_by, const Traced& client_by) {
+  if (aggregate < kUnlimited) aggregate = aggregate * aggregate_by;
+  if (client < kUnlimited) client = client * client_by;
 }
 
 }  // namespace epochcast::models

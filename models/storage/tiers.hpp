@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <string_view>
 
-#include "core/engine/plan.hpp"
 #include "core/fit/calibration.hpp"
 #include "models/namespace.hpp"
 #include "platforms/platform.hpp"
@@ -26,6 +25,10 @@ struct TierLimits {
   EventRate requests;         ///< Of one node. It binds where requests are small. No data sheet has it.
   EventRate metadata;         ///< File opens, shared as `aggregate` is.
   Count nodes_per_drive = 0;  ///< The nodes that share `aggregate`; 0 for all of them.
+  bool via_network = false;   ///< Its traffic crosses the NICs and uplinks of the job.
+
+  /// Multiplies the two rates that are limits.
+  void scale(const Traced& aggregate_by, const Traced& client_by);
 };
 
 /// What to make of a limit that the calibration has not measured.
@@ -38,22 +41,5 @@ enum class Unmeasured : std::uint8_t {
 /// A tier that the platform lacks is one whose data sheet says nothing.
 TierLimits effective_limits(const Platform& platform, Tier tier, Access access, const Calibration& calibration,
                             Unmeasured unmeasured = Unmeasured::kAsStated);
-
-/// Nodes that all do the same.
-struct StorageLoad {
-  Count nodes = 1;
-  Count streams_per_node = 1;  ///< Processes times the requests that each keeps in flight.
-  Bytes bytes_per_node;
-  double files_per_node = 0;
-  Bytes transfer;            ///< The size of a request; zero if large.
-  double traffic_share = 1;  ///< Below 1 while the other direction takes the rest of every limit.
-};
-
-/// Every stream is alike, so one flow stands for all, over its share of each resource. Its rate is
-///
-///     min(process, client / streams, requests x transfer / streams, aggregate / (streams x nodes that share it)),
-///
-/// and a second flow opens the files meanwhile.
-PlanRef storage_plan(const TierLimits& limits, const StorageLoad& load);
 
 }  // namespace epochcast::models

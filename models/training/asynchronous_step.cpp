@@ -7,9 +7,7 @@
 
 #include "models/async/async_allreduce.hpp"
 #include "models/async/parameter_server.hpp"
-#include "models/async/report.hpp"
 #include "models/async/update_terms.hpp"
-#include "models/training/push_pull.hpp"
 #include "models/training/stragglers.hpp"
 
 namespace epochcast::models {
@@ -21,12 +19,12 @@ constexpr double kWidestRoundRatio = 1e5;
 
 /// The stages of an asynchronous job, but for loading and the network.
 struct AsyncCosts {
-  AsyncWorkers workers;  ///< Without `load`.
+  AsyncWorkers workers;  ///< Without their times to load.
   Duration pass, update;
   Traced pass_cv, update_cv, network_slowdown;
   Bytes sent;
   Seconds sweep;  ///< A host's time to read or write the weights once.
-  std::string limit;
+  Limit limit;
 };
 
 void check_asynchronous(const Scenario& scenario) {
@@ -56,7 +54,7 @@ AsyncCosts async_costs(const StepContext& context) {
                    .update_cv = terms.update_cv(),
                    .network_slowdown = terms.network_slowdown(),
                    .sent = device.gradient() * scenario.sync.gradient_scale,
-                   .limit = std::string(name_of(device.limit))};
+                   .limit = limit_of(device.limit)};
   if (costs.pass.value() <= 0) scenario.source.fail("workload", "its pass takes no time at all");
 
   // Hosts sum and update, not devices.
@@ -89,13 +87,49 @@ AsyncCosts async_costs(const StepContext& context) {
   return costs;
 }
 
-PlanRef plan_worker_cycle(const AsyncCosts& costs, const PlanRef& input) {
-  Plan plan;
-  Plan::After last{plan.delay({"copy the weights in", "copies", "host link"}, costs.workers.copy)};
-  last = {plan.call({"load", "input"}, input, 1, last)};
-  last = {plan.delay({"forward and backward", "compute", costs.limit}, costs.pass, last)};
-  plan.delay({"copy the gradient out", "copies", "host link"}, costs.workers.copy, last);
-  return share(std::move(plan));
+/// One worker's cycle without any waiting, for a timeline.
+PlanRef plan_worker_cycle(const StepContext& context, const AsyncCosts& costs) {
+  JobGraph graph;
+  const auto then = [&](const char* name, Part part, Work work) {
+    graph.add({label_of(name, part), Site::kDevice, stream::kCompute, std::move(work)});
+  };
+  then("copy the weights in", Part::kCopies, work::Idle{costs.workers.copy, Limit::kHostLink});
+  const InputPipeline unqueued{.stages = context.input.stages, .queue = {.places = 0}};
+  PrefetchQueue(graph, unqueued).take_batch();
+  then("forward and backward", Part::kCompute, work::Compute{costs.pass, costs.limit});
+  then("copy the gradient out", Part::kCopies, work::Idle{costs.workers.copy, Limit::kHostLink});
+  return lower(graph, context.machine).plan;
+}
+
+/// The stage of the input that crosses the network, or null.
+const work::FileAccess* network_read(const InputPipeline& input) {
+  for (const Task& stage : input.stages) {
+    const auto* read = std::get_if<work::FileAccess>(&stage.work);
+    if (read != nullptr && read->limits.via_network && read->bytes.value() > 0) return read;
+  }
+  return nullptr;
+}
+
+/// The places of a step's plans.
+enum AsyncPlan : std::size_t { kCycle, kLoad, kLoadOnNode, kAllreduce };
+
+/// A read over the network is left out of kLoadOnNode, since the run itself simulates it.
+std::vector<PlanRef> worker_plans(const StepContext& context, const AsyncCosts& costs) {
+  const PlanRef load = lower(context.input.graph(), context.machine).plan;
+  if (network_read(context.input) == nullptr) return {plan_worker_cycle(context, costs), load, load};
+  InputPipeline on_node = context.input;
+  for (Task& stage : on_node.stages) {
+    if (auto* read = std::get_if<work::FileAccess>(&stage.work)) read->bytes = Volume();
+  }
+  return {plan_worker_cycle(context, costs), load, lower(on_node.graph(), context.machine).plan};
+}
+
+AsyncWorkers loading_workers(const AsyncCosts& costs, std::span<const Timeline> timelines, bool prefetches) {
+  AsyncWorkers workers = costs.workers;
+  workers.load = timelines[kLoad].length.plain();
+  workers.load_on_node = timelines[kLoadOnNode].length.plain();
+  workers.prefetches = prefetches;
+  return workers;
 }
 
 /// 1, with the slopes of the logarithm of `x`.
@@ -105,110 +139,134 @@ double share_of(const AsyncOutcome& outcome, WorkerStage stage) {
   return std::max(0.0, outcome.shares[static_cast<std::size_t>(stage)]);
 }
 
-/// A step's parts are its time, divided as a worker's is.
-StepTime async_step_time(const AsyncOutcome& outcome, const AsyncCosts& costs, const Duration& load,
-                         const Timeline& input, const Scenario& scenario, Notes& notes) {
-  const Seconds step(outcome.step.value);
-  const Duration busy = load + costs.pass;
-  const Seconds passing = step * share_of(outcome, WorkerStage::kPass);
-  StepTime result{
-      .time = step, .samples = outcome.gradients.mean.value * scenario.layout.local_batch, .includes_input = true};
-  result.parts = {{"compute", passing * (costs.pass.plain() / busy.plain()), costs.limit},
-                  {"input", passing * (load.plain() / busy.plain()), input.bottleneck()},
-                  {"copies", step * share_of(outcome, WorkerStage::kCopy), "the host link and its locks"}};
-  result.fields = report_async(outcome, scenario.layout.local_batch, costs.workers.settling, notes);
-  const Duration cycle = busy + 2 * costs.workers.copy;
-  result.figures = {{"pass_s", cycle.amount()},
-                    {"pass_cv", costs.pass_cv * (costs.pass / cycle)},
-                    {"update_sd_s", (costs.update * costs.update_cv).amount()}};
-  return result;
+/// A step's parts are its time, divided as a worker's is. `fed` is a pass with its wait for input.
+StepTime async_step_time(AsyncOutcome outcome, const AsyncCosts& costs, const Duration& fed, const Timeline& load,
+                         const Scenario& scenario, Notes& notes) {
+  const Settling& settling = costs.workers.settling;
+  if (!outcome.settled) {
+    notes.warn(
+        fmt::format("the run did not settle to {:.3g}% within its budget of {} events: its means have a Monte Carlo "
+                    "error of {:.2g}% or more; raise sync.max_events",
+                    100 * settling.tolerance, settling.max_events, 100 * outcome.error));
+  }
+  const Seconds time(outcome.step.value);
+  StepTime step{.time = time, .samples = outcome.gradients.mean.value * scenario.layout.local_batch};
+  step.parts = {{Part::kCompute, time * share_of(outcome, WorkerStage::kPass), costs.limit},
+                {Part::kInput, time * share_of(outcome, WorkerStage::kInput), main_limit(load.breakdown()).limit},
+                {Part::kCopies, time * share_of(outcome, WorkerStage::kCopy), Limit::kHostLocks}};
+  const Duration cycle = fed + 2 * costs.workers.copy;
+  step.asynchronous = {std::move(outcome), cycle, costs.pass_cv * (costs.pass / cycle), costs.update * costs.update_cv};
+  return step;
 }
 
+void check_round(const SyncSpec& sync, Seconds round, Seconds cycle) {
+  if (const double ratio = round / cycle; ratio >= 1 / kWidestRoundRatio && ratio <= kWidestRoundRatio) return;
+  sync.source.fail("method",
+                   fmt::format("an update takes {} and a pass {}, but neither may be over {:.0f} times the other; "
+                               "check the workload's gradient and optimizer_time",
+                               to_text(round), to_text(cycle), kWidestRoundRatio));
+}
+
+/// Update threads, one for each node, all-reduce host buffers. A worker loads a batch and then computes on it.
 PendingStep plan_async_allreduce(const StepContext& context, const AsyncCosts& costs) {
   const Scenario& scenario = context.scenario;
-  const CollectivePlan collective =
-      costs.sent.value() > 0
-          ? context.communicator.plan({CollectiveOp::kAllreduce, costs.sent, scenario.sync.algorithm})
-          : CollectivePlan{share({}), "none"};
-  return {{plan_worker_cycle(costs, context.input), context.input, collective.plan},
-          [&scenario, &notes = context.notes, costs,
-           algorithm = collective.algorithm](std::span<const Timeline> timelines) {
-            const Duration& load = timelines[1].makespan;
-            const Duration allreduce = timelines[2].makespan * costs.network_slowdown;
-            // A sum reads two buffers and writes one, and publishing copies one.
-            AsyncAllreduce run{costs.workers,        scenario.layout.ranks_per_node(),
-                               3 * costs.sweep,      allreduce.plain(),
-                               costs.update.plain(), {Distribution::Kind::kLognormal, costs.update_cv.value()},
-                               2 * costs.sweep};
-            run.workers.load = load.plain();
-            const Jitter updates{run.update_law, costs.update_cv, {{scenario.layout.training_nodes(), 1}}};
-            const Duration round = allreduce + costs.update * slowest_factor(updates) + run.publish;
-            const Duration cycle = load + costs.pass + 2 * costs.workers.copy;
-            if (const double ratio = round.plain() / cycle.plain();
-                ratio < 1 / kWidestRoundRatio || ratio > kWidestRoundRatio) {
-              scenario.sync.source.fail("method", fmt::format("an update takes {} and a pass {}, but neither may be "
-                                                              "over {:.0f} times the other; check the workload's "
-                                                              "gradient and optimizer_time",
-                                                              to_text(round), to_text(cycle), kWidestRoundRatio));
-            }
-            const AsyncOutcome outcome = simulate(run);
-            StepTime step = async_step_time(outcome, costs, load, timelines[1], scenario, notes);
-            step.time = step.time + (round - round.plain());
-            step.samples *= relative(step.time / cycle);
-            step.fields["algorithm"] = algorithm;
-            step.fields["update_thread"] = {
-                {"allreduce_s", allreduce.value()},
-                {"update_s", costs.update.value()},
-                {"sums_and_waits_s", std::max(0.0, (step.time - allreduce - costs.update).value())}};
-            return step;
-          }};
+  Task reduction{label_of("all-reduce", Part::kCommunication), Site::kHost, stream::kGradients, work::Idle()};
+  std::string algorithm = "none";
+  if (costs.sent.value() > 0) {
+    const CollectiveCall call{CollectiveOp::kAllreduce, costs.sent, scenario.sync.algorithm};
+    algorithm = context.machine.communicator(Site::kHost, *scenario.library).choose(call).algorithm;
+    reduction.work = work::Collective{call, scenario.library, 1, costs.network_slowdown};
+  }
+  // Where no read meets it, the all-reduce always takes the same time, and is simulated once.
+  std::optional<AsyncNetwork> network;
+  if (const work::FileAccess* read = network_read(context.input)) {
+    network = async_network(context.machine, {read, &reduction}, context.options.exhaustive);
+  }
+  const LoweredJob alone = lower(reduction, context.machine, context.options);
+  PendingStep pending{worker_plans(context, costs)};
+  pending.plans.push_back(alone.plan);
+  pending.finish = [&scenario, &notes = context.notes, costs, algorithm, network,
+                    alone](std::span<const Timeline> timelines) {
+    const Duration& allreduce = timelines[kAllreduce].length;
+    alone.warn_of_doubt(timelines[kAllreduce], "all-reduce", notes);
+    // A sum reads two buffers and writes one, and publishing copies one.
+    const AsyncAllreduce run{.workers = loading_workers(costs, timelines, false),
+                             .workers_per_node = scenario.layout.ranks_per_node(),
+                             .sum = 3 * costs.sweep,
+                             .allreduce = network ? network->allreduce_waits : allreduce.plain(),
+                             .update = costs.update.plain(),
+                             .update_law = {Distribution::Kind::kLognormal, costs.update_cv.value()},
+                             .publish = 2 * costs.sweep,
+                             .links = network ? network->links : SharedLinks()};
+    const Jitter updates{run.update_law, costs.update_cv, {{scenario.layout.training_nodes(), 1}}};
+    const Duration round = allreduce + costs.update * slowest_factor(updates) + run.publish;
+    const Duration fed = timelines[kLoad].length + costs.pass;
+    check_round(scenario.sync, round.plain(), fed.plain() + 2 * costs.workers.copy);
+    StepTime step = async_step_time(simulate(run), costs, fed, timelines[kLoad], scenario, notes);
+    step.time = step.time + (round - round.plain());
+    step.samples *= relative(step.time / step.asynchronous->pass);
+    step.limit = step.largest_part().limit;
+    step.algorithm = algorithm;
+    step.asynchronous->update_thread = {allreduce.plain(), costs.update.plain(),
+                                        std::max(Seconds(), (step.time - allreduce - costs.update).plain())};
+    return step;
+  };
+  return pending;
+}
+
+/// 1, with the slopes of the time between a parameter server's updates.
+///
+/// A link, a server or a loader that is always busy sets the pace alone. Otherwise each stage of a worker counts by its
+/// share, and waiting for other workers grows with them all.
+Traced server_pace(const AsyncStep& step, const AsyncCosts& costs, const Duration& load, Seconds cycle) {
+  constexpr double kSaturated = 0.98;
+  if (step.servers->link_use > kSaturated) return relative(costs.network_slowdown);
+  if (step.servers->update_use > kSaturated) return relative(costs.update.amount());
+  if (load > kSaturated * cycle) return relative(load.amount());
+  const auto growth = [&](WorkerStage stage, const Traced& time) {
+    return share_of(step.outcome, stage) * (relative(time) - 1);
+  };
+  return 1 + (growth(WorkerStage::kPass, costs.pass.amount()) + growth(WorkerStage::kInput, load.amount()) +
+              growth(WorkerStage::kTransfer, costs.network_slowdown) +
+              growth(WorkerStage::kServer, costs.update.amount())) /
+                 (1 - share_of(step.outcome, WorkerStage::kHeld));
 }
 
 PendingStep plan_parameter_server(const StepContext& context, const AsyncCosts& costs) {
   const Scenario& scenario = context.scenario;
-  const Count servers = scenario.sync.server_nodes(scenario.layout.nodes);
+  const Count servers = context.machine.servers();
   if (scenario.sync.servers == 0) context.notes.defaulted("sync.servers", "1: a node besides the workers'");
-  return {
-      {plan_worker_cycle(costs, context.input), context.input},
-      [&scenario, &notes = context.notes, costs, servers,
-       network = job_servers(context, scenario.layout.ranks(), context.options.exhaustive)](
-          std::span<const Timeline> timelines) {
-        // The next batch is prefetched during the pass.
-        const Duration load = std::max(Duration(), timelines[1].makespan - costs.pass);
-        ParameterServer run{costs.workers,
-                            scenario.sync.policy,
-                            network.links,
-                            costs.sent / servers * costs.network_slowdown.value(),
-                            3 * costs.sweep / servers,
-                            costs.update.plain()};
-        run.workers.load = load.plain();
-        const AsyncOutcome outcome = simulate(run);
-        StepTime step = async_step_time(outcome, costs, load, timelines[1], scenario, notes);
-        const Seconds time = step.time.plain();
-        const double transfers = share_of(outcome, WorkerStage::kTransfer);
-        const double serving = share_of(outcome, WorkerStage::kServer);
-        const double held = share_of(outcome, WorkerStage::kHeld);
-        step.parts.insert(step.parts.end(), {{"communication", time * transfers, network.busiest},
-                                             {"server", time * serving, "the servers' sums and updates"},
-                                             {"stragglers", time * held, "slower workers"}});
-
-        // A saturated link or server alone sets the pace. Waiting for others grows with everything else.
-        constexpr double kSaturated = 0.98;
-        const double link_use =
-            network.busiest_time.value() * run.shard.value() / scenario.layout.ranks() / outcome.per_gradient.value;
-        const double server_use = (run.update + run.sum * (run.policy.wait_for - 1)) / time;
-        const double passing = share_of(outcome, WorkerStage::kPass);
-        const Traced shared =
-            1 + (passing * (relative((load + costs.pass).amount()) - 1) +
-                 transfers * (relative(costs.network_slowdown) - 1) + serving * (relative(costs.update.amount()) - 1)) /
-                    (1 - held);
-        step.time = time * (link_use > kSaturated     ? relative(costs.network_slowdown)
-                            : server_use > kSaturated ? relative(costs.update.amount())
-                                                      : shared);
-        step.fields["servers"] = servers;
-        step.fields["server_utilisation"] = {{"link", std::min(1.0, link_use)}, {"update", std::min(1.0, server_use)}};
-        return step;
-      }};
+  PendingStep pending{worker_plans(context, costs)};
+  pending.finish = [&scenario, &notes = context.notes, costs, servers,
+                    network = async_network(context.machine, {network_read(context.input)},
+                                            context.options.exhaustive)](std::span<const Timeline> timelines) {
+    const ParameterServer run{.workers = loading_workers(costs, timelines, scenario.data.prefetch > 0),
+                              .policy = scenario.sync.policy,
+                              .links = network.links,
+                              .shard = costs.sent / servers * costs.network_slowdown.value(),
+                              .sum = 3 * costs.sweep / servers,
+                              .update = costs.update.plain()};
+    const Duration& load = timelines[kLoad].length;
+    const Duration fed = run.workers.prefetches ? std::max(load, costs.pass) : load + costs.pass;
+    StepTime step = async_step_time(simulate(run), costs, fed, timelines[kLoad], scenario, notes);
+    const AsyncOutcome& outcome = step.asynchronous->outcome;
+    const Seconds time = step.time.plain();
+    const Seconds cycle = Seconds(outcome.per_gradient.value) * scenario.layout.ranks();
+    const double transfers = share_of(outcome, WorkerStage::kTransfer);
+    const bool latency_rules = 2 * network.server_latency > cycle * transfers / 2;
+    step.parts.insert(
+        step.parts.end(),
+        {{Part::kCommunication, time * transfers, latency_rules ? Limit::kMessageLatency : network.busiest},
+         {Part::kServer, time * share_of(outcome, WorkerStage::kServer), Limit::kServerUpdates},
+         {Part::kStragglers, time * share_of(outcome, WorkerStage::kHeld), Limit::kSlowerWorkers}});
+    step.limit = step.largest_part().limit;
+    const double link_use = network.busiest_time * run.shard.value() / cycle;
+    const double update_use = (run.update + run.sum * (run.policy.wait_for - 1)) / time;
+    step.asynchronous->servers = {servers, std::min(1.0, link_use), std::min(1.0, update_use)};
+    step.time = time * server_pace(*step.asynchronous, costs, load, cycle);
+    return step;
+  };
+  return pending;
 }
 
 }  // namespace

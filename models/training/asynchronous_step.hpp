@@ -5,11 +5,10 @@
 namespace epochcast::models {
 
 /// The mean update of `async-allreduce` or `parameter-server`, with the same layers, network and storage as a
-/// synchronous step. Its plans time loading and the all-reduce; finishing it runs the workers until they settle.
+/// synchronous step. Its plans time loading and the all-reduce alone; finishing it runs the workers until they settle.
 /// The first plan is one worker's cycle without any waiting, for a timeline.
 ///
 /// The times are the simulation's. Their slopes are those of the stages, each weighted by its simulated share.
-/// The step's `figures` are what an update trace shows: `pass_s`, `pass_cv` and `update_sd_s`.
 PendingStep asynchronous_step(const StepContext& context);
 
 }  // namespace epochcast::models

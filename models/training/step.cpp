@@ -1,21 +1,62 @@
 #include "models/training/step.hpp"
 
+#include <fmt/format.h>
+
+#include <algorithm>
+
 #include "models/training/asynchronous_step.hpp"
 #include "models/training/synchronous_step.hpp"
 
 namespace epochcast::models {
+namespace {
 
-Communicator job_communicator(const Scenario& scenario, const Calibration& calibration,
-                              const SimulationOptions& options, Notes& notes) {
+constexpr Count kMostServerRoutes = 20'000'000;
+constexpr Count kMostExhaustiveServerRoutes = 100'000;
+constexpr Count kMostExhaustivePushPullRoutes = 1'500'000;
+
+void check_servers(const Scenario& scenario, Count servers, bool exhaustive) {
   const Layout& layout = scenario.layout;
-  // Update threads, one for each node, all-reduce host buffers.
-  const bool hosts = scenario.sync.method == SyncMethod::kAsyncAllreduce;
-  JobLayout job{layout.training_nodes(), hosts ? layout.training_nodes() : layout.ranks(), layout.instances};
-  job.placement = name_of(scenario.placement);
-  job.model_parallel = layout.model_parallel;
-  job.seed = options.seed;
-  job.shape = scenario.shape;
-  return {scenario.platform, job, *scenario.library, calibration, options.exhaustive, notes};
+  const Count needed = (layout.nodes + servers) * layout.instances;
+  if (needed > scenario.platform.nodes) {
+    scenario.sync.source.fail(
+        "servers",
+        fmt::format("they are further nodes, so the job needs {}, but {} has {}; to enlarge it, set platform.nodes",
+                    needed, scenario.platform.name, scenario.platform.nodes));
+  }
+  const bool by_node = !scenario.sync.asynchronous();
+  const Count workers = by_node ? layout.training_nodes() : layout.ranks();
+  const Count most = !exhaustive ? kMostServerRoutes
+                     : by_node   ? kMostExhaustivePushPullRoutes
+                                 : kMostExhaustiveServerRoutes;
+  if (workers * servers > most) {
+    scenario.sync.source.fail("servers", fmt::format("{} servers times {} workers is more than the limit of {}{}",
+                                                     servers, workers, most, exhaustive ? " for --exhaustive" : ""));
+  }
+}
+
+}  // namespace
+
+const TimePart& StepTime::largest_part() const {
+  return *std::ranges::max_element(parts, {}, [](const TimePart& part) { return part.time.value(); });
+}
+
+Limit limit_of(ComputeLimit limit) {
+  if (limit == ComputeLimit::kStatedTimes) return Limit::kStatedTimes;
+  return limit == ComputeLimit::kArithmetic ? Limit::kDeviceArithmetic : Limit::kDeviceMemory;
+}
+
+Allocation training_allocation(const Scenario& scenario, const SimulationOptions& options) {
+  const Layout& layout = scenario.layout;
+  const Count servers = scenario.sync.server_nodes(layout.training_nodes());
+  if (servers > 0) check_servers(scenario, servers, options.exhaustive);
+  return {.devices = {.nodes = layout.training_nodes(),
+                      .ranks = layout.ranks(),
+                      .instances = layout.instances,
+                      .placement = name_of(scenario.placement),
+                      .shape = scenario.shape,
+                      .model_parallel = layout.model_parallel,
+                      .seed = options.seed},
+          .servers = servers};
 }
 
 PendingStep plan_step(const StepContext& context) {

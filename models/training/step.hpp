@@ -1,30 +1,37 @@
 #pragma once
 
-#include <cstdint>
 #include <functional>
-#include <map>
-#include <nlohmann/json.hpp>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "core/engine/timeline.hpp"
-#include "models/collectives/communicator.hpp"
+#include "core/notes.hpp"
+#include "models/async/tally.hpp"
+#include "models/lowering/lowering.hpp"
 #include "models/training/device_work.hpp"
+#include "models/training/input_pipeline.hpp"
+#include "models/training/part.hpp"
 
 namespace epochcast::models {
 
-struct SimulationOptions {
-  bool exhaustive = false;  ///< Every rank and message.
-  bool each_layer = false;  ///< An activity for each layer, for a timeline. Otherwise runs of layers are merged.
-  std::uint64_t seed = 0;
-};
+/// What an asynchronous method adds to a step.
+struct AsyncStep {
+  struct UpdateThread {
+    Seconds allreduce, update, sums_and_waits;
+  };
+  struct Servers {
+    Count count;
+    double link_use, update_use;  ///< The shares of the time for which the busiest link, and a server, are busy.
+  };
 
-/// A share of a time, and what sets it.
-struct TimePart {
-  std::string name;  ///< "compute", "communication"...
-  Seconds time;
-  std::string limit;  ///< "NIC"
+  AsyncOutcome outcome;
+  // What an update trace shows.
+  Duration pass;
+  Traced pass_cv;
+  Duration update_sd;
+  std::optional<UpdateThread> update_thread;
+  std::optional<Servers> servers;
 };
 
 /// A step in the steady state.
@@ -32,9 +39,12 @@ struct StepTime {
   Duration time;
   Traced samples;                         ///< That it trains on, over all replicas.
   std::vector<TimePart> parts;            ///< They sum to `time`.
-  bool includes_input = false;            ///< Otherwise input is prefetched, and the run adds any stall.
-  Json fields = Json::object();           ///< What this method adds to the result.
-  std::map<std::string, Traced> figures;  ///< What it adds to those that a table can fit.
+  Limit limit = Limit::kNone;             ///< Of the step as a whole.
+  std::optional<std::string> algorithm;   ///< Of its largest reduction.
+  std::optional<Seconds> sampling_error;  ///< Where `--exhaustive` drew every rank's time.
+  std::optional<AsyncStep> asynchronous;
+
+  [[nodiscard]] const TimePart& largest_part() const;
 };
 
 struct PendingStep {
@@ -47,15 +57,16 @@ struct StepContext {
   const Scenario& scenario;
   const DeviceWork& device;
   const Calibration& calibration;
-  Communicator& communicator;
-  PlanRef input;  ///< Loads one local batch for every device at once.
+  JobMachine& machine;
+  const InputPipeline& input;
   SimulationOptions options;
   Notes& notes;
 };
 
-/// The scenario's ranks and library.
-Communicator job_communicator(const Scenario& scenario, const Calibration& calibration,
-                              const SimulationOptions& options, Notes& notes);
+Limit limit_of(ComputeLimit limit);
+
+/// The nodes and devices that train, and any parameter servers. Throws InputError if the machine has no room for those.
+Allocation training_allocation(const Scenario& scenario, const SimulationOptions& options);
 
 /// By the scenario's `sync.method`.
 PendingStep plan_step(const StepContext& context);

@@ -9,8 +9,4 @@ namespace epochcast::models {
 /// `machine_cv` adds to that of samples of unequal cost, which average out over a batch.
 Jitter scenario_jitter(const StepContext& context, const Duration& pass, const Traced& machine_cv);
 
-/// The mean of the slowest rank's pass over the modelled one, by order statistics. `--exhaustive` has SimGrid run every
-/// rank's pass in many steps instead, and adds the Monte Carlo error of that mean to `fields`.
-Traced straggler_factor(const StepContext& context, Json& fields);
-
 }  // namespace epochcast::models

@@ -35,6 +35,19 @@ class Dragonfly final : public Topology {
     return 2 + local_hop(source, gateway(home, away), links) + local_hop(gateway(away, home), target, links);
   }
 
+  /// Under minimal routing, storage is taken to be spread evenly over the other groups, so that nodes take turns at the
+  /// links to them.
+  void route_outside(Port port, bool inward, std::vector<Link>& links) const override {
+    const Count leaf = leaves_.leaf(port), home = leaves_.group(port);
+    if (spines_ || !minimal_)
+      links.push_back(one_way(spines_ ? LinkRole::kLeafUplink : LinkRole::kLocal, leaf, inward));
+    if (!minimal_) return links.push_back(one_way(LinkRole::kGroup, home, inward));
+    if (groups_ == 1) return;
+    const Count away = (home + 1 + port.node % (groups_ - 1)) % groups_;
+    links.push_back({LinkRole::kGroup, inward ? away * groups_ + home : home * groups_ + away});
+    if (!spines_) local_hop(inward ? gateway(home, away) : leaf, inward ? leaf : gateway(home, away), links);
+  }
+
   [[nodiscard]] Bandwidth capacity(LinkRole role) const override {
     const auto among = [&](Count peers) { return minimal_ ? std::max<Count>(1, peers - 1) : 1; };
     if (role == LinkRole::kGroup) return leaves_.group_links() / among(groups_);

@@ -16,6 +16,11 @@ class FatTree final : public Topology {
     return 5;
   }
 
+  void route_outside(Port port, bool inward, std::vector<Link>& links) const override {
+    links.push_back(one_way(LinkRole::kLeafUplink, leaves_.leaf(port), inward));
+    links.push_back(one_way(LinkRole::kGroup, leaves_.group(port), inward));
+  }
+
   [[nodiscard]] Bandwidth capacity(LinkRole role) const override {
     return role == LinkRole::kGroup ? leaves_.group_links() : leaves_.uplinks();
   }

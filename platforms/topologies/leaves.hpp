@@ -29,10 +29,13 @@ class Leaves {
   Bandwidth uplinks_, group_links_;
 };
 
-/// The way out of element `from` and the way into element `to`, among elements that each have one link both ways.
+/// The link into or out of an element that has one each way: a NIC, a device's port, a switch's pooled uplinks.
+inline Link one_way(LinkRole role, Count element, bool inward) { return {role, 2 * element + (inward ? 1 : 0)}; }
+
+/// The way out of element `from` and the way into element `to`.
 inline void out_and_in(LinkRole role, Count from, Count to, std::vector<Link>& links) {
-  links.push_back({role, 2 * from});
-  links.push_back({role, 2 * to + 1});
+  links.push_back(one_way(role, from, false));
+  links.push_back(one_way(role, to, true));
 }
 
 }  // namespace epochcast::platforms

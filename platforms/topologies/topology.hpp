@@ -22,9 +22,7 @@ enum class LinkRole : std::uint8_t {
   kHost,
   kMemoryCopy
 };
-inline constexpr std::array<std::string_view, 9> kLinkRoleNames{"torus link",  "NIC",        "leaf uplink",
-                                                                "local link",  "group link", "node fabric",
-                                                                "device link", "host link",  "memory copy"};
+inline constexpr std::size_t kLinkRoles = static_cast<std::size_t>(LinkRole::kMemoryCopy) + 1;
 
 /// One direction of one link, or of a pool of links that adaptive routing shares out.
 struct Link {
@@ -46,7 +44,9 @@ class Topology {
   virtual ~Topology() = default;
   /// Appends the links between the NICs of two different nodes, and returns the switch or torus hops.
   virtual int route(Port from, Port to, std::vector<Link>& links) const = 0;
-  /// Of a role that route() uses.
+  /// Appends the links between a NIC and what lies outside every leaf and group, such as a file system.
+  virtual void route_outside(Port port, bool inward, std::vector<Link>& links) const = 0;
+  /// Of a role that the routes use.
   [[nodiscard]] virtual Bandwidth capacity(LinkRole role) const = 0;
 };
 

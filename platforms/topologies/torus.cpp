@@ -39,6 +39,9 @@ class Torus final : public Topology {
     return hops;
   }
 
+  /// A platform does not say where on the torus its storage is attached.
+  void route_outside(Port /*port*/, bool /*inward*/, std::vector<Link>& /*links*/) const override {}
+
   [[nodiscard]] Bandwidth capacity(LinkRole /*role*/) const override { return bandwidth_; }
 
  private:

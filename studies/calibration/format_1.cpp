@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/input/catalog.hpp"
+#include "models/parameters/runs.hpp"
 #include "studies/calibration/migration.hpp"
 
 namespace epochcast::studies {
@@ -23,7 +24,9 @@ const ReleasedFit& shipped_in_format_1() {
 }
 
 std::span<const Succession> successions_since_format_1() {
-  static const std::vector<Succession> successions{};
+  static const std::vector<Succession> successions{
+      // Halos and batch norm once had a slowdown of their own. A run that has them has gradients too.
+      {.domain = "runs", .term = "exchange_slowdown", .successor = &run_term::kReduceSlowdown, .weight = 0.5}};
   return successions;
 }
 

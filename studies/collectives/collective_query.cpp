@@ -71,10 +71,17 @@ CollectiveQuery parse_collective(const Input& input, Platform platform) {
   return query;
 }
 
+CollectivePlan plan_collective(JobMachine& machine, const Library& library, const CollectiveCall& call,
+                               bool exhaustive) {
+  const CollectiveChoice& choice = machine.communicator(Site::kDevice, library).choose(call);
+  return {lower({.work = work::Collective{call, &library}}, machine, {.exhaustive = exhaustive}), choice.algorithm,
+          choice.protocol};
+}
+
 Json collective_result(const CollectiveQuery& query, const CollectiveCall& call, const CollectivePlan& planned,
                        const Timeline& timeline, const Calibration& calibration, Notes notes) {
   constexpr double kUnmeasuredSpread = 0.4;
-  const double time = timeline.makespan.value();
+  const double time = timeline.length.value();
   const double algbw = time > 0 ? call.bytes.value() / time : 0;
   Json result{{"platform", query.platform.name}, {"op", name_of(call.op)},      {"bytes", call.bytes.value()},
               {"nodes", query.layout.nodes},     {"ranks", query.layout.ranks}, {"library", query.library},
@@ -83,16 +90,18 @@ Json collective_result(const CollectiveQuery& query, const CollectiveCall& call,
   result["time_s"] = time;
   result["algbw_bytes_per_s"] = algbw;
   result["busbw_bytes_per_s"] = algbw * bus_factor(call.op, query.layout.ranks);
-  result["bottleneck"] = timeline.bottleneck();
+  result["bottleneck"] = name_of(main_limit(timeline.breakdown()).limit);
   result["breakdown"] = Json::object();
-  for (const auto& [limit, seconds] : timeline.by_limit) {
-    if (seconds.value() > 0) result["breakdown"][limit] = seconds.value();
+  for (const Breakdown::Share& share : timeline.breakdown().shares) {
+    result["breakdown"][std::string(name_of(static_cast<Limit>(share.cause)))] = share.time.value();
   }
+  planned.lowered.warn_of_doubt(timeline, name_of(call.op), notes);
+
   double variance = 0;
   if (time > 0 && !find_library(query.library).ideal) {
     // The fit gives one unexplained spread for all operations. That of all-reduce is about half of it.
     const double share = call.op == CollectiveOp::kAllreduce ? 0.5 : 1;
-    variance = calibration.variance(log(timeline.makespan.amount()), "collectives") +
+    variance = calibration.variance(log(timeline.length.amount()), "collectives") +
                std::pow(share * calibration.residual_sd("collectives", "time_s", kUnmeasuredSpread), 2);
     if (!calibration.knows(fmt::format("collectives.{}.on-{}.noise", query.library, query.platform.calibrated_as))) {
       notes.warn(fmt::format("{} has not been measured on {}, so its overheads are those of other machines, or priors",

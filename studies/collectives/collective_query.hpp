@@ -3,7 +3,7 @@
 #include <string>
 
 #include "core/engine/timeline.hpp"
-#include "models/collectives/communicator.hpp"
+#include "models/lowering/lowering.hpp"
 #include "studies/formats/library_format.hpp"
 #include "studies/namespace.hpp"
 
@@ -18,8 +18,8 @@ struct CollectiveQuery {
   Notes notes;  ///< The defaults that were taken.
 
   /// The query, the calibration and the notes must outlive it.
-  [[nodiscard]] Communicator communicator(const Calibration& calibration, bool exhaustive, Notes& into) const {
-    return {platform, layout, find_library(library), calibration, exhaustive, into, library_version};
+  [[nodiscard]] JobMachine machine(const Calibration& calibration, Notes& into) const {
+    return {platform, {.devices = layout, .library_version = library_version}, calibration, into};
   }
 };
 
@@ -27,6 +27,15 @@ inline constexpr Bytes kLargestCollective{1e15};
 
 /// Reads op, nodes, ranks, shape, placement, seed, library, library_version and algorithm. The caller sets the size.
 CollectiveQuery parse_collective(const Input& input, Platform platform);
+
+/// A call that has the machine to itself.
+struct CollectivePlan {
+  LoweredJob lowered;
+  std::string algorithm;  ///< What ran.
+  std::string protocol;   ///< Of a library that has several.
+};
+CollectivePlan plan_collective(JobMachine& machine, const Library& library, const CollectiveCall& call,
+                               bool exhaustive);
 
 /// The fields of a collective's result.
 Json collective_result(const CollectiveQuery& query, const CollectiveCall& call, const CollectivePlan& planned,

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
+#include "models/lowering/lowering.hpp"
 #include "models/run/convergence.hpp"
-#include "models/run/data_plans.hpp"
+#include "models/run/data_tasks.hpp"
 #include "models/run/economy.hpp"
 #include "studies/formats/scenario_format.hpp"
 #include "studies/predict/program_prediction.hpp"
@@ -12,12 +13,17 @@ namespace epochcast::studies {
 namespace {
 
 /// No plan ends before its longest activity would, with every resource to itself.
-Seconds longest_alone(const Plan& plan) {
+Seconds longest_alone(const JobGraph& graph, const Scenario& job, const Allocation& allocation,
+                      const Calibration& calibration) {
+  Notes unused;
+  JobMachine machine(job.platform, allocation, calibration, unused);
+  const PlanRef plan = lower(graph, machine).plan;
   Seconds longest;
-  for (const Plan::Activity& activity : plan.activities()) {
+  for (const Plan::Activity& activity : plan->activities()) {
+    longest = std::max(longest, activity.waiting());
     for (const auto& [resource, weight] : activity.route) {
       longest =
-          std::max(longest, (activity.delay + activity.bytes * weight / plan.resources()[resource].capacity).plain());
+          std::max(longest, Bytes(activity.amount.value()) * weight / plan->resources()[resource].capacity.plain());
     }
   }
   return longest;
@@ -25,7 +31,7 @@ Seconds longest_alone(const Plan& plan) {
 
 }  // namespace
 
-Bounds bounds_of(const Input& scenario, const Calibration& calibration) {
+Bounds bounds_of(const Input& scenario, const Calibration& calibration, std::uint64_t seed) {
   if (runs_program(scenario)) return {};
   Notes unused;
   const Calibration plain = calibration.tracing("");
@@ -48,12 +54,16 @@ Bounds bounds_of(const Input& scenario, const Calibration& calibration) {
   const DeviceWork device = device_work(job, plain);
   constexpr double kRounding = 1 - 1e-6;
   const DataSpec data = locate_data(job, device.work.memory, unused);
-  const DataPlans flows = plan_data(job, data, RunTerms(job, plain));
-  const Seconds step = std::max((device.pass() + device.host).plain(), longest_alone(*flows.batch)) * kRounding;
+  const RunTerms terms(job, plain);
+  const Seconds load = longest_alone(input_pipeline(job, data, terms, data.cached_share).graph(), job,
+                                     training_allocation(job, {.seed = seed}), plain);
+  const Seconds step = std::max((device.pass() + device.host).plain(), load) * kRounding;
   if (step.value() <= 0) return bounds;
   const auto update = static_cast<double>(layout.global_batch() * layout.grad_accumulation);
   const Seconds epoch = step * job.steps_per_epoch();
-  const Seconds staging = data.timed ? longest_alone(*flows.staging) * kRounding : Seconds();
+  const Seconds staging =
+      data.timed ? longest_alone(staging_graph(job, data, terms), job, staging_allocation(job, seed), plain) * kRounding
+                 : Seconds();
   const Seconds run = staging + epoch * convergence(job, update, plain, unused).epochs.value();
   bounds.least = {{"step_s", step.value()},
                   {"train_epoch_s", epoch.value()},

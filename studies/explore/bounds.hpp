@@ -16,6 +16,6 @@ struct Bounds {
 /// The layout and the price are exact. For synchronous training on equal devices the times, the energy and the cost are
 /// bounded by a run in which nothing takes time but staging and the slower of computing and loading: no communication,
 /// evaluation or start-up. Throws InputError for many of the scenarios that cannot run, as a prediction would.
-Bounds bounds_of(const Input& scenario, const Calibration& calibration);
+Bounds bounds_of(const Input& scenario, const Calibration& calibration, std::uint64_t seed = 0);
 
 }  // namespace epochcast::studies

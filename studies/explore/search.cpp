@@ -123,7 +123,7 @@ class Search {
     try {
       Grid::Point point;
       grid_.make_point(index, point);
-      bounds = bounds_of(point.scenario, grid_.calibration());
+      bounds = bounds_of(point.scenario, grid_.calibration(), grid_.options().simulation.seed);
       for (const auto& label : point.labels.items()) {
         if (!label.value().is_null()) bounds.exact[label.key()] = label.value();
       }

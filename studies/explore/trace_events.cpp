@@ -2,9 +2,13 @@
 
 #include <fmt/format.h>
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
+
+#include "models/graph/limit.hpp"
 
 namespace epochcast::studies {
 namespace {
@@ -19,31 +23,35 @@ struct Slice {
 
 std::int64_t nanoseconds(Seconds time) { return std::llround(time.value() * 1e9); }
 
-void add_slices(const Timeline& timeline, Seconds origin, const std::string& inner_track, std::vector<Slice>& slices) {
+void add_slices(const Timeline& timeline, Seconds origin, std::span<const std::string> tracks,
+                std::vector<Slice>& slices) {
   for (std::size_t id = 0; id < timeline.spans.size(); ++id) {
     const Plan::Activity& activity = timeline.plan->activities()[id];
     const Label& label = activity.label;
     const Timeline* called = timeline.calls[id].get();
-    Slice slice{nanoseconds(origin + timeline.spans[id].start), nanoseconds(origin + timeline.spans[id].finish),
-                label.name, inner_track.empty() ? label.category : inner_track, Json::object()};
+    const Seconds start = origin + timeline.spans[id].start;
+    Slice slice{nanoseconds(start), nanoseconds(origin + timeline.spans[id].finish), label.name,
+                label.account < tracks.size() ? tracks[label.account] : "loops", Json::object()};
     if (slice.finish == slice.start) continue;
-    if (!label.limit.empty()) slice.details["limit"] = label.limit;
-    if (called != nullptr)
-      slice.details.update({{"limit", called->bottleneck()}, {"repeats", activity.repeats.value()}});
+    for (const Wait& wait : activity.waits) {
+      slice.details[fmt::format("{}, s", name_of(static_cast<Limit>(wait.cause)))] = wait.time.value();
+    }
+    if (called != nullptr) {
+      slice.details.update(
+          {{"limit", name_of(main_limit(called->breakdown()).limit)}, {"repeats", activity.amount.value()}});
+    }
     slices.push_back(std::move(slice));
-    if (called != nullptr && activity.repeats.value() == 1 && inner_track.empty() &&
-        slices.size() + called->spans.size() < kMostSlices) {
-      add_slices(*called, origin + timeline.spans[id].start + activity.delay.plain(), label.category + ", in detail",
-                 slices);
+    if (called != nullptr && activity.amount.value() == 1 && slices.size() + called->spans.size() < kMostSlices) {
+      add_slices(*called, start, tracks, slices);
     }
   }
 }
 
 }  // namespace
 
-Json trace_events(const Timeline& timeline, const std::string& title) {
+Json trace_events(const Timeline& timeline, std::span<const std::string> tracks, const std::string& title) {
   std::vector<Slice> slices;
-  add_slices(timeline, Seconds(), "", slices);
+  add_slices(timeline.explanation ? *timeline.explanation : timeline, Seconds(), tracks, slices);
   std::stable_sort(slices.begin(), slices.end(), [](const Slice& a, const Slice& b) { return a.start < b.start; });
 
   struct Lane {

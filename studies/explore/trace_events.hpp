@@ -10,8 +10,8 @@ namespace epochcast::studies {
 
 /// A timeline in the Trace Event format, which Perfetto and chrome://tracing open.
 ///
-/// Each category has a track, and more where its activities overlap. A plan that is called once is opened on tracks of
-/// its own, so the phases of an all-reduce show beneath it. That stops at 100,000 events.
-Json trace_events(const Timeline& timeline, const std::string& title);
+/// Each account has the track that `tracks` names, and more where its activities overlap. A plan that is called once is
+/// opened, up to 100,000 events. Of a plan that another explains, it is the other that is shown.
+Json trace_events(const Timeline& timeline, std::span<const std::string> tracks, const std::string& title);
 
 }  // namespace epochcast::studies

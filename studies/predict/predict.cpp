@@ -1,13 +1,13 @@
 #include "studies/predict/predict.hpp"
 
-#include "studies/predict/program_prediction.hpp"
-#include "studies/predict/run_prediction.hpp"
+#include "studies/predict/program_report.hpp"
+#include "studies/predict/run_report.hpp"
 
 namespace epochcast::studies {
 
 Pending plan_prediction(const Input& scenario, const Calibration& calibration, const PredictOptions& options) {
-  if (runs_program(scenario)) return plan_program_prediction(scenario, calibration, options);
-  return plan_run_prediction(scenario, calibration.tracing(options.intervals ? "runs" : ""), options);
+  if (runs_program(scenario)) return plan_program_answer(scenario, calibration, options);
+  return plan_run_answer(scenario, calibration.tracing(options.intervals ? "runs" : ""), options);
 }
 
 Answer predict(const Input& scenario, const Calibration& calibration, const PredictOptions& options) {

@@ -1,11 +1,33 @@
 #pragma once
 
+#include <string>
+#include <vector>
+
 #include "studies/formats/program_scenario_format.hpp"
 #include "studies/predict/predict.hpp"
 
 namespace epochcast::studies {
 
-/// As plan_prediction(). The only plan is the whole program, and the fields are `time_s`, `energy_j` and `cost`.
-Pending plan_program_prediction(const Input& scenario, const Calibration& calibration, const PredictOptions& options);
+/// A program, predicted.
+struct ProgramPrediction {
+  struct Operation {
+    const ProgramPhase* phase;  ///< In `job`.
+    Seconds alone;              ///< One repeat, with the machine to itself.
+    Limit limit;                ///< Of that.
+    Seconds exposed;            ///< Its share of `time`.
+    std::string algorithm;      ///< Of a collective.
+  };
+
+  std::shared_ptr<const ProgramScenario> job;
+  Calibration calibration;
+  Duration time;
+  std::vector<Operation> operations;
+  Economy bill;
+  Notes notes;
+};
+
+/// The first plan is the whole program.
+Planned<ProgramPrediction> plan_program_prediction(const Input& scenario, const Calibration& calibration,
+                                                   const SimulationOptions& options);
 
 }  // namespace epochcast::studies

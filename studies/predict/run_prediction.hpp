@@ -1,14 +1,29 @@
 #pragma once
 
-#include <optional>
+#include <map>
+#include <string>
 
+#include "models/run/economy.hpp"
+#include "models/run/whole_run.hpp"
 #include "studies/predict/predict.hpp"
 
 namespace epochcast::studies {
 
-/// The prediction of a training run, with whatever slopes the calibration traces. With `known_epoch`, the fields also
-/// hold `time_to_train_given_epoch_s`, which tells an error in the step from one in the rest of the run.
-Pending plan_run_prediction(const Input& scenario, const Calibration& calibration, const PredictOptions& options,
-                            std::optional<Seconds> known_epoch = {});
+/// A training run, predicted. Its times carry whatever slopes the calibration traces.
+struct RunPrediction {
+  Scenario scenario;
+  Calibration calibration;
+  RunTimes run;
+  Economy bill;
+  Notes notes;
+
+  /// Every figure that a table can measure, under the name that it has there and in a result.
+  [[nodiscard]] std::map<std::string, Traced> figures() const;
+};
+
+using PendingRunPrediction = Planned<RunPrediction>;
+
+PendingRunPrediction plan_run_prediction(const Input& scenario, const Calibration& calibration,
+                                         const PredictOptions& options);
 
 }  // namespace epochcast::studies

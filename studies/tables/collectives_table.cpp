@@ -68,14 +68,15 @@ Case parse_collective_row(const Input& row) {
     Notes notes = query->notes;
     CollectivePlan planned;
     try {
-      planned = query->communicator(calibration, false, notes).plan(query->call);
+      JobMachine machine = query->machine(calibration, notes);
+      planned = plan_collective(machine, find_library(query->library), query->call, false);
     } catch (const NotModelled& error) {
       throw NotModelled(fmt::format("{}: {}", row.where(), error.what()));
     } catch (const InputError& error) {
       row.fail(error.what());
     }
-    return Pending{{planned.plan}, [=](std::span<const Timeline> timelines) {
-                     Answer answer{{{"time_s", timelines[0].makespan.amount()}}};
+    return Pending{{planned.lowered.plan}, [=](std::span<const Timeline> timelines) {
+                     Answer answer{{{"time_s", timelines[0].length.amount()}}};
                      if (report)
                        answer.result =
                            collective_result(*query, query->call, planned, timelines[0], calibration, notes);

@@ -8,7 +8,7 @@
 
 #include "core/input/text.hpp"
 #include "studies/formats/scenario_format.hpp"
-#include "studies/predict/run_prediction.hpp"
+#include "studies/predict/run_report.hpp"
 
 namespace epochcast::studies {
 namespace {
@@ -64,14 +64,23 @@ std::vector<Measured> measured_of_run(const Input& row) {
 Case parse_run(const Input& row) {
   std::optional<Seconds> known_epoch;
   if (row.has("train_epoch_s")) known_epoch = Seconds(row.at("train_epoch_s").number());
-  return {row,
-          measured_of_run(row),
-          {},
-          [scenario = scenario_of_row(row), known_epoch](const Calibration& calibration, bool report) {
-            const PredictOptions options{.intervals = report, .report = report};
-            return plan_run_prediction(scenario, report ? calibration.tracing("runs") : calibration, options,
-                                       known_epoch);
-          }};
+  return {
+      row,
+      measured_of_run(row),
+      {},
+      [scenario = scenario_of_row(row), known_epoch](const Calibration& calibration, bool report) {
+        const PredictOptions options{.intervals = report, .report = report};
+        const auto answer = [options, known_epoch](RunPrediction prediction) {
+          Answer whole = answer_run(prediction, options);
+          // It tells an error in the step from one in the rest of the run.
+          if (known_epoch) {
+            prediction.run.rescale_to(*known_epoch);
+            whole.fields["time_to_train_given_epoch_s"] = prediction.run.time_to_train().amount();
+          }
+          return whole;
+        };
+        return plan_run_prediction(scenario, report ? calibration.tracing("runs") : calibration, options).then(answer);
+      }};
 }
 
 std::string cell_of(const Case& run, std::string_view key) {

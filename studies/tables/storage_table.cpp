@@ -5,7 +5,8 @@
 #include "core/input/catalog.hpp"
 #include "core/input/text.hpp"
 #include "core/interval.hpp"
-#include "models/storage/tiers.hpp"
+#include "models/lowering/lowering.hpp"
+#include "studies/predict/program_report.hpp"
 #include "studies/tables/table_kind.hpp"
 
 namespace epochcast::studies {
@@ -25,27 +26,35 @@ Platform platform_of_storage_row(const Input& row) {
   return load_platform(*reference);
 }
 
-StorageLoad load_of_storage_row(const Input& row, bool metadata) {
+/// What each node of a row does, but for the tier's limits.
+work::FileAccess access_of_storage_row(const Input& row, Tier tier, Access access, bool metadata) {
   constexpr Count kMostStreams = 1'000'000;
-  // Rates do not depend on the amounts, which are large only so that whole bytes round well.
-  constexpr double kBytesPerStream = 1e10;
+  // Rates do not depend on the amounts.
+  constexpr Bytes kBytesPerNode{1e10};
   constexpr double kFilesPerNode = 1e4;
-  StorageLoad load;
-  load.nodes = row.at("nodes").count(1, kMostNodes);
-  load.streams_per_node =
-      row.count_or("processes_per_node", 1, 1, kMostStreams) * row.count_or("queue_depth", 1, 1, kMostStreams);
-  load.bytes_per_node = Bytes(metadata ? 0 : kBytesPerStream * static_cast<double>(load.streams_per_node));
-  load.files_per_node = metadata ? kFilesPerNode : 0;
-  load.transfer = Bytes(static_cast<double>(row.count_or("transfer_bytes", 0)));
-  load.traffic_share = row.number_or("traffic_share", 1);
-  if (load.traffic_share > 1 || load.traffic_share < 1e-6) row.fail("traffic_share", "must lie between 1e-6 and 1");
-  return load;
+  return {.tier = tier,
+          .access = access,
+          .bytes = metadata ? Bytes() : kBytesPerNode,
+          .files = metadata ? kFilesPerNode : 0,
+          .streams =
+              row.count_or("processes_per_node", 1, 1, kMostStreams) * row.count_or("queue_depth", 1, 1, kMostStreams),
+          .request = Bytes(static_cast<double>(row.count_or("transfer_bytes", 0)))};
+}
+
+/// A row may have more nodes than its platform, which may be no more than a name. Its traffic then has no known route.
+Platform with_room_for(Platform platform, Count nodes) {
+  if (nodes <= platform.nodes) return platform;
+  platform.nodes = platform.node.fabric.nodes = nodes;
+  platform.network = {};
+  return platform;
 }
 
 Json storage_result(const std::string& field, const Traced& rate, const Timeline& timeline,
                     const Calibration& calibration) {
   const double residual = calibration.residual_sd("storage", field, kStorageRowSd);
-  Json result = {{field, rate.value()}, {"bottleneck", timeline.bottleneck()}, {"warnings", Json::array()}};
+  Json result = {{field, rate.value()},
+                 {"bottleneck", name_within_tier(main_limit(timeline.breakdown()).limit)},
+                 {"warnings", Json::array()}};
   result["intervals"][field] =
       ninety_percent_interval(rate.value(), calibration.variance(log(rate), "storage") + residual * residual);
   const auto is_guess = [&](const Traced::Slope& each) { return !calibration.knows(each.parameter->name); };
@@ -57,12 +66,16 @@ Json storage_result(const std::string& field, const Traced& rate, const Timeline
 }
 
 Case parse_storage_row(const Input& row) {
-  const Platform platform = platform_of_storage_row(row);
+  const Count nodes = row.at("nodes").count(1, kMostNodes);
+  const Platform platform = with_room_for(platform_of_storage_row(row), nodes);
   const auto tier = row.has("tier") ? static_cast<Tier>(row.at("tier").choice(kTierNames)) : Tier::kShared;
   const std::size_t kind = row.at("access").choice({"read", "write", "open"});
   const bool metadata = kind == 2;
   const Access access = kind == 1 ? Access::kWrite : Access::kRead;
-  const StorageLoad load = load_of_storage_row(row, metadata);
+  const work::FileAccess each_node = access_of_storage_row(row, tier, access, metadata);
+  // Below 1 where the other direction took the rest of every limit of the tier.
+  const double traffic_share = row.number_or("traffic_share", 1);
+  if (traffic_share > 1 || traffic_share < 1e-6) row.fail("traffic_share", "must lie between 1e-6 and 1");
   const bool states_processes = row.has("processes_per_node");
   const std::string field = metadata ? "files_per_s" : "bandwidth_bytes_per_s";
 
@@ -72,13 +85,20 @@ Case parse_storage_row(const Input& row) {
                    {"tier", std::string(kTierNames.at(static_cast<std::size_t>(tier)))},
                    {"access", metadata ? "open" : std::string(kAccessNames.at(kind))}};
   result.predict = [=](const Calibration& calibration, bool report) -> Pending {
-    TierLimits limits = effective_limits(platform, tier, access, calibration, Unmeasured::kPrior);
-    if (!states_processes) limits.process = kUnlimited;
-    const double amount =
-        static_cast<double>(load.nodes) * (metadata ? load.files_per_node : load.bytes_per_node.value());
+    work::FileAccess work = each_node;
+    TierLimits& limits = work.limits = effective_limits(platform, tier, access, calibration, Unmeasured::kPrior);
+    limits.via_network = limits.via_network && platform.network.exists();
+    limits.scale(traffic_share, traffic_share);
+    limits.process = states_processes ? limits.process * traffic_share : kUnlimited;
+    limits.requests = limits.requests * traffic_share;
+    limits.metadata = limits.metadata * traffic_share;
+    const double amount = static_cast<double>(nodes) * (metadata ? work.files : work.bytes.value());
+    Notes unused;
+    JobMachine machine(platform, {{.nodes = nodes, .ranks = nodes}}, calibration, unused);
     return {
-        {storage_plan(limits, load)}, [=](std::span<const Timeline> timelines) {
-          const Traced rate = amount / timelines.front().makespan.amount();
+        {lower({.site = Site::kHost, .work = std::move(work)}, machine).plan},
+        [=](std::span<const Timeline> timelines) {
+          const Traced rate = amount / timelines.front().length.amount();
           return Answer{{{field, rate}}, report ? storage_result(field, rate, timelines.front(), calibration) : Json()};
         }};
   };

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "core/input/load.hpp"
-#include "studies/predict/run_prediction.hpp"
+#include "studies/predict/run_report.hpp"
 #include "studies/tables/runs_table.hpp"
 
 namespace epochcast::studies {
@@ -32,8 +32,8 @@ Case parse_sync_method_row(const Input& row) {
   constexpr double kRowSd = 0.02;
   Case result{row};
   result.predict = [scenario = scenario_of_labels(row)](const Calibration& calibration, bool report) {
-    return plan_run_prediction(scenario, report ? calibration.tracing("runs") : calibration,
-                               {.intervals = report, .report = report});
+    return plan_run_answer(scenario, report ? calibration.tracing("runs") : calibration,
+                           {.intervals = report, .report = report});
   };
   if (const auto measured = row.find("samples_per_s"))
     result.measured.push_back({"samples_per_s", measured->number(), kRowSd});

@@ -32,10 +32,19 @@ struct Answer {
 };
 
 /// A prediction that waits for SimGrid, so that many rows can share one process. `plans` may be empty.
-struct Pending {
+template <class Result>
+struct Planned {
   std::vector<PlanRef> plans;
-  std::function<Answer(std::span<const Timeline>)> finish;
+  std::function<Result(std::span<const Timeline>)> finish;  ///< It may run once.
+
+  /// The same, with its result passed through `next`.
+  template <class Next>
+  auto then(Next next) && -> Planned<std::invoke_result_t<Next, Result>> {
+    return {std::move(plans),
+            [first = std::move(finish), next](std::span<const Timeline> timelines) { return next(first(timelines)); }};
+  }
 };
+using Pending = Planned<Answer>;
 
 /// A row, parsed once and predicted many times, from several threads.
 struct Case {

@@ -7,9 +7,8 @@
 
 #include "core/interval.hpp"
 #include "models/async/parameter_server.hpp"
-#include "models/async/report.hpp"
 #include "models/async/update_terms.hpp"
-#include "studies/predict/run_prediction.hpp"
+#include "studies/predict/run_report.hpp"
 #include "studies/readers/updates.hpp"
 #include "studies/tables/runs_table.hpp"
 
@@ -62,7 +61,7 @@ Answer predict_histogram(Count workers, const UpdateTerms& terms, bool slopes) {
   };
   const Traced cv = min(terms.pass_cv(), 3);
   const Traced fixed = min(terms.fixed_share(), 0.98);
-  AsyncOutcome outcome = run(cv.value(), fixed.value());
+  const AsyncOutcome outcome = run(cv.value(), fixed.value());
   const std::map<std::string, double> shape = staleness_shape(outcome.staleness.pmf, workers);
   Answer answer{{shape.begin(), shape.end()}};
   // Differences in the logarithms of the cv and of the share that varies, long enough to rise above the noise.
@@ -76,9 +75,7 @@ Answer predict_histogram(Count workers, const UpdateTerms& terms, bool slopes) {
     add_slopes(run(cv.value() * std::exp(kStep), fixed.value()), log(cv));
     add_slopes(run(cv.value(), 1 - (1 - fixed.value()) * std::exp(-kStep)), -1 * log(1 - fixed));
   }
-  outcome.settled = true;
-  Notes none;
-  answer.result = {{"staleness", report_async(outcome, 1, {}, none).at("staleness")}, {"warnings", Json::array()}};
+  answer.result = {{"staleness", report_counts("staleness", outcome.staleness, 1)}, {"warnings", Json::array()}};
   return answer;
 }
 
@@ -135,8 +132,8 @@ Case parse_trace_row(const Input& row, const std::map<std::string, SparsePmf>& p
       result.measured.push_back({field, value, sd});
   }
   result.predict = [row, pmfs, scenario = scenario_of_row(row)](const Calibration& calibration, bool report) {
-    Pending pending = plan_run_prediction(scenario, report ? calibration.tracing("updates") : calibration,
-                                          {.intervals = false, .report = true});
+    Pending pending = plan_run_answer(scenario, report ? calibration.tracing("updates") : calibration,
+                                      {.intervals = false, .report = true});
     pending.finish = [=, finish = std::move(pending.finish)](std::span<const Timeline> timelines) {
       Answer answer = finish(timelines);
       if (!answer.result.contains("staleness"))

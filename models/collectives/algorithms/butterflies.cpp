@@ -22,7 +22,7 @@ struct Butterfly {
 
   /// Members `distance` apart swap. `offset(from, to)` says which part of the buffer.
   template <class Offset>
-  [[nodiscard]] Round swap(Count distance, double share, Action action, Offset offset) const {
+  [[nodiscard]] Round swap(Count distance, double share, MessageAction action, Offset offset) const {
     const auto messages = [self = *this, distance, offset](Count /*step*/, const Emit& emit) {
       for (Count m = 0; m < self.width; ++m) emit({self.rank(m), self.rank(m ^ distance), offset(m, m ^ distance)});
     };
@@ -35,7 +35,7 @@ struct Butterfly {
     const auto messages = [pairs = spare](Count /*step*/, const Emit& emit) {
       for (Count pair = 0; pair < pairs; ++pair) emit({2 * pair, 2 * pair + 1});
     };
-    const Schedule hand_in{Round{fmt::format("pairs {}", spare), messages, 1, Action::kAdd}};
+    const Schedule hand_in{Round{fmt::format("pairs {}", spare), messages, 1, MessageAction::kAdd}};
     return hand_in + core + spread(hand_in);
   }
 };
@@ -53,7 +53,7 @@ Schedule recursive_doubling_allreduce(const Team& team) {
   const Butterfly fly(team.size);
   Schedule core;
   for (Count d = 1; d < fly.width; d *= 2)
-    core.emplace_back(fly.swap(d, 1, Action::kAdd, [](Count, Count) { return 0.0; }));
+    core.emplace_back(fly.swap(d, 1, MessageAction::kAdd, [](Count, Count) { return 0.0; }));
   return fly.around(std::move(core));
 }
 
@@ -62,11 +62,11 @@ Schedule rabenseifner_allreduce(const Team& team) {
   Schedule core;
   for (Count d = 1; d < fly.width; d *= 2) {
     core.emplace_back(
-        fly.swap(d, fraction(1, 2 * d), Action::kAdd, [d](Count, Count to) { return halved_offset(to, d); }));
+        fly.swap(d, fraction(1, 2 * d), MessageAction::kAdd, [d](Count, Count to) { return halved_offset(to, d); }));
   }
   for (Count d = fly.width / 2; d >= 1; d /= 2) {
-    core.emplace_back(
-        fly.swap(d, fraction(1, 2 * d), Action::kCopy, [d](Count from, Count) { return halved_offset(from, d); }));
+    core.emplace_back(fly.swap(d, fraction(1, 2 * d), MessageAction::kCopy,
+                               [d](Count from, Count) { return halved_offset(from, d); }));
   }
   return fly.around(std::move(core));
 }
@@ -80,7 +80,7 @@ Schedule recursive_halving_reduce_scatter(const Team& team) {
     const auto offset = [d, p, spare](Count /*from*/, Count to) {
       return fraction(to / d * d + std::min(to / d * d, spare), p);
     };
-    core.emplace_back(fly.swap(d, fraction(d + std::min(d, spare), p), Action::kAdd, offset));
+    core.emplace_back(fly.swap(d, fraction(d + std::min(d, spare), p), MessageAction::kAdd, offset));
   }
   Schedule schedule = fly.around(std::move(core));
   if (spare > 0) {
@@ -97,8 +97,8 @@ Schedule recursive_doubling_allgather(const Team& team) {
   const Butterfly fly(team.size);
   Schedule schedule;
   for (Count p = team.size, d = 1; d < p; d *= 2) {
-    schedule.emplace_back(
-        fly.swap(d, fraction(d, p), Action::kCopy, [d, p](Count from, Count) { return fraction(from / d * d, p); }));
+    schedule.emplace_back(fly.swap(d, fraction(d, p), MessageAction::kCopy,
+                                   [d, p](Count from, Count) { return fraction(from / d * d, p); }));
   }
   return schedule;
 }

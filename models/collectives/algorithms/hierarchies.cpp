@@ -5,21 +5,22 @@
 namespace epochcast::models {
 namespace {
 
-/// Each node reduce-scatters, each of its ranks all-reduces its block with its peers by `across`, and it all-gathers.
-Schedule between_node_rings(const Team& team, const Schedule& across) {
-  const Team node{.size = team.per_node, .channels = team.channels};
-  const Nesting in_nodes{.copies = team.nodes(), .copy_stride = team.per_node};
-  const Nesting on_rails{.stride = team.per_node, .copies = team.per_node, .copy_stride = 1, .split = true};
-  return nest(ring_reduce_scatter(node), in_nodes) + nest(across, on_rails) + nest(ring_allgather(node), in_nodes);
+/// Each domain reduce-scatters, each of its ranks all-reduces its block with its peers by `across`, and it all-gathers.
+Schedule between_domain_rings(const Team& team, const Schedule& across) {
+  const Team domain{.size = team.per_domain, .channels = team.channels};
+  const Nesting in_domains{.copies = team.domains(), .copy_stride = team.per_domain};
+  const Nesting on_rails{.stride = team.per_domain, .copies = team.per_domain, .copy_stride = 1, .split = true};
+  return nest(ring_reduce_scatter(domain), in_domains) + nest(across, on_rails) +
+         nest(ring_allgather(domain), in_domains);
 }
 
-Schedule switch_sum(Count size, Action action) {
+Schedule switch_sum(Count size, MessageAction action) {
   // Every rank names the last, and the last is then as far away as the sum must travel.
   const auto messages = [size](Count /*step*/, const Emit& emit) {
     for (Count r = 0; r < size; ++r) emit({r, size - 1});
   };
-  return {
-      Round{fmt::format("{} sum {}", action == Action::kFabricAdd ? "fabric" : "network", size), messages, 1, action}};
+  return {Round{fmt::format("{} sum {}", action == MessageAction::kFabricAdd ? "fabric" : "network", size), messages, 1,
+                action}};
 }
 
 /// S-Caffe's reduction (Awan et al., PPoPP 2017): chunked chains of k ranks, and then `above` among their leaders.
@@ -34,10 +35,10 @@ Schedule chains_under(const Team& team, Schedule (*above)(const Team&)) {
 }  // namespace
 
 Schedule hierarchical_allreduce(const Team& team) {
-  return between_node_rings(team, ring_allreduce({.size = team.nodes()}));
+  return between_domain_rings(team, ring_allreduce({.size = team.domains()}));
 }
 Schedule sharp_allreduce(const Team& team) {
-  return between_node_rings(team, switch_sum(team.nodes(), Action::kNetworkAdd));
+  return between_domain_rings(team, switch_sum(team.domains(), MessageAction::kNetworkAdd));
 }
 
 Schedule axis_doubling_allreduce(const Team& team) {
@@ -55,7 +56,7 @@ Schedule axis_doubling_allreduce(const Team& team) {
   return schedule;
 }
 
-Schedule nvls_allreduce(const Team& team) { return switch_sum(team.size, Action::kFabricAdd); }
+Schedule nvls_allreduce(const Team& team) { return switch_sum(team.size, MessageAction::kFabricAdd); }
 Schedule chain_binomial_reduce(const Team& team) { return chains_under(team, binomial_reduce); }
 Schedule chain_chain_reduce(const Team& team) { return chains_under(team, pipeline_reduce); }
 

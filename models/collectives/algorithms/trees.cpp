@@ -38,7 +38,7 @@ Schedule linear_reduce(const Team& team) {
   const auto messages = [p = team.size](Count /*step*/, const Emit& emit) {
     for (Count r = 1; r < p; ++r) emit({r, 0});
   };
-  return {Round{fmt::format("linear {}", team.size), messages, 1, Action::kAdd}};
+  return {Round{fmt::format("linear {}", team.size), messages, 1, MessageAction::kAdd}};
 }
 
 Schedule binomial_reduce(const Team& team) {
@@ -47,7 +47,7 @@ Schedule binomial_reduce(const Team& team) {
     const auto messages = [p, d](Count /*step*/, const Emit& emit) {
       for (Count r = d; r < p; r += 2 * d) emit({r, r - d});
     };
-    schedule.emplace_back(Round{fmt::format("binomial {} of {}", d, p), messages, 1, Action::kAdd});
+    schedule.emplace_back(Round{fmt::format("binomial {} of {}", d, p), messages, 1, MessageAction::kAdd});
   }
   return schedule;
 }
@@ -73,17 +73,17 @@ Schedule chain_reduce(const Team& team) { return chains_from_root(team.size, tea
 Schedule pipeline_reduce(const Team& team) { return chains_from_root(team.size, 1); }
 
 Schedule double_binary_reduce(const Team& team) {
-  // A lane is a chain inside each node, whose head joins the trees between nodes through its own NIC.
-  const auto parent = [size = team.size, per_node = team.per_node, lanes = team.lanes, nodes = team.nodes()](
+  // A lane is a chain inside each domain, whose head joins the trees between domains through its own NIC.
+  const auto parent = [size = team.size, per_domain = team.per_domain, lanes = team.lanes, domains = team.domains()](
                           Count tree, Count rank) {
-    const auto held = [&](Count node) { return std::min(per_node, size - node * per_node); };
-    const auto head = [&](Count node) { return node * per_node + tree / 2 * per_node / lanes % held(node); };
-    const Count node = rank / per_node;
-    if (rank != head(node)) return node * per_node + (rank % per_node + held(node) - 1) % held(node);
-    const Count above = two_tree_parent(tree % 2 == 1, node, nodes);
+    const auto held = [&](Count domain) { return std::min(per_domain, size - domain * per_domain); };
+    const auto head = [&](Count domain) { return domain * per_domain + tree / 2 * per_domain / lanes % held(domain); };
+    const Count domain = rank / per_domain;
+    if (rank != head(domain)) return domain * per_domain + (rank % per_domain + held(domain) - 1) % held(domain);
+    const Count above = two_tree_parent(tree % 2 == 1, domain, domains);
     return above == Pipeline::kNoParent ? above : head(above);
   };
-  return {Pipeline{.pattern = fmt::format("two trees {} {}", team.per_node, team.lanes),
+  return {Pipeline{.pattern = fmt::format("two trees {} {}", team.per_domain, team.lanes),
                    .parent = parent,
                    .trees = 2 * team.lanes,
                    .lanes = team.channels ? team.lanes : 0}};

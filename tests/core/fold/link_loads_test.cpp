@@ -34,7 +34,7 @@ TEST(LinkLoads, GivesSimGridsMakespanForEqualFlowsOnArbitraryRoutes) {
     std::vector<double> capacity;
     for (std::size_t role = 0; role < kRoles; ++role) {
       capacity.push_back(1e9 * static_cast<double>(1 + random() % 7));
-      for (std::size_t link = 0; link < kLinks; ++link) plan.resource("link", Bandwidth(capacity.back()));
+      for (std::size_t link = 0; link < kLinks; ++link) plan.resource(0, Bandwidth(capacity.back()));
     }
     LinkLoads loads(kRoles);
     for (std::size_t flow = random() % 40; flow-- > 0;) {
@@ -53,7 +53,7 @@ TEST(LinkLoads, GivesSimGridsMakespanForEqualFlowsOnArbitraryRoutes) {
   }
   const std::vector<Timeline> timelines = simulate(plans);
   for (std::size_t i = 0; i < plans.size(); ++i)
-    EXPECT_NEAR(timelines[i].makespan.value(), expected[i], 1e-6 * expected[i]) << i;
+    EXPECT_NEAR(timelines[i].length.value(), expected[i], 1e-6 * expected[i]) << i;
 }
 
 TEST(Memo, KeepsWhatIsInUseAndForgetsTheRest) {

@@ -116,7 +116,7 @@ TEST(AsyncAllreduce, TheMiniBatchIsWhatTheWorkersMakeInARound) {
                        .workers_per_node = 3,
                        .allreduce = Seconds(round / 4),
                        .update = Seconds(3 * round / 4)};
-    run.workers.load = Seconds(0.02);
+    run.workers.load = run.workers.load_on_node = Seconds(0.02);
     const AsyncOutcome outcome = simulate(run);
     EXPECT_NEAR(outcome.step.value, round, 1e-9);
     EXPECT_NEAR(outcome.gradients.mean.value / (24 * round / 0.12), 1, 0.01);

@@ -1,5 +1,3 @@
-#include "models/collectives/communicator.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -11,6 +9,7 @@
 #include "core/engine/timeline.hpp"
 #include "core/input/catalog.hpp"
 #include "models/collectives/algorithm.hpp"
+#include "studies/collectives/collective_query.hpp"
 #include "studies/formats/library_format.hpp"
 #include "tests/machines.hpp"
 
@@ -30,12 +29,21 @@ struct Trial {
   Calibration calibration;
   Notes notes;
 
-  Communicator communicator(bool exhaustive = false) {
-    return {platform, layout, find_library(library), calibration, exhaustive, notes};
+  CollectivePlan plan(const CollectiveCall& call, bool exhaustive = false) {
+    JobMachine machine(platform, {layout}, calibration, notes);
+    return plan_collective(machine, find_library(library), call, exhaustive);
   }
-  Timeline run(const CollectiveCall& call) { return simulate(communicator().plan(call).plan); }
+  std::string lacks(const CollectiveCall& call) {
+    return Communicator(platform, layout, find_library(library), calibration, notes).lacks(call);
+  }
+  Timeline run(const CollectiveCall& call) {
+    const LoweredJob lowered = plan(call).lowered;
+    Timeline timeline = simulate(lowered.plan);
+    lowered.warn_of_doubt(timeline, "call", notes);
+    return timeline;
+  }
   double seconds(CollectiveOp op, double bytes, const std::string& algorithm = "default") {
-    return run({op, Bytes(bytes), algorithm}).makespan.value();
+    return run({op, Bytes(bytes), algorithm}).length.value();
   }
 };
 
@@ -65,16 +73,15 @@ TEST(KnownAnswer2, EveryAlgorithmAnswersUpTo65RanksOrSaysWhatItNeeds) {
   std::vector<PlanRef> plans;
   for (Count ranks = 2; ranks <= 65; ++ranks) {
     Trial trial = flat_trial(ranks);
-    Communicator communicator = trial.communicator();
     for (const Algorithm& algorithm : algorithms()) {
       const CollectiveCall call{algorithm.op, Bytes(kBuffer), std::string(algorithm.name)};
-      const std::string why = refusal([&] { plans.push_back(communicator.plan(call).plan); });
-      EXPECT_EQ(why.empty(), communicator.lacks(call).empty());
-      EXPECT_THAT(why, HasSubstr(why.empty() ? "" : " needs " + communicator.lacks(call)));
+      const std::string why = refusal([&] { plans.push_back(trial.plan(call).lowered.plan); });
+      EXPECT_EQ(why.empty(), trial.lacks(call).empty());
+      EXPECT_THAT(why, HasSubstr(why.empty() ? "" : " needs " + trial.lacks(call)));
     }
   }
   // No collective ends before half of the buffer has crossed one NIC.
-  for (const Timeline& timeline : simulate(plans)) EXPECT_GE(timeline.makespan.value(), kBuffer / 2 / kLink);
+  for (const Timeline& timeline : simulate(plans)) EXPECT_GE(timeline.length.value(), kBuffer / 2 / kLink);
 }
 
 TEST(KnownAnswer3, BitsAndBinaryPrefixes) {
@@ -93,7 +100,7 @@ TEST(KnownAnswer5, NoHiddenFactors) {
   EXPECT_THAT(wide.seconds(kAllreduce, 8, "recursive-doubling"), about(10.0032e-6));
   for (const std::string_view library : catalog_names("library")) {
     wide.library = library;
-    EXPECT_NE(wide.communicator().plan({kAllreduce, Bytes(8)}).algorithm, "ring") << library;
+    EXPECT_NE(wide.plan({kAllreduce, Bytes(8)}).algorithm, "ring") << library;
   }
 }
 
@@ -102,8 +109,8 @@ TEST(KnownAnswer7, OversubscriptionMovesTheBottleneck) {
        {std::tuple{4.0, 0.16, "leaf uplink"}, {1.0, 0.04, "NIC"}, {0.5, 0.04, "NIC"}}) {
     const Timeline timeline =
         flat_trial(16, fmt::format(R"({{"network": {{"oversubscription": {}}}}})", ratio)).run({kPingpong, Bytes(1e9)});
-    EXPECT_THAT(timeline.makespan.value(), about(seconds + kLatency));
-    EXPECT_EQ(timeline.bottleneck(), limit);
+    EXPECT_THAT(timeline.length.value(), about(seconds + kLatency));
+    EXPECT_EQ(limit_name(timeline), limit);
   }
 }
 
@@ -117,7 +124,7 @@ TEST(Textbook, LogarithmicAndDirectAlgorithms) {
   EXPECT_THAT(trial.seconds(kReduceScatter, kBuffer, "ring"), about(15 * kLatency + most));
   EXPECT_THAT(trial.seconds(kAlltoall, kBuffer, "pairwise"), about(15 * kLatency + most));
   EXPECT_THAT(trial.seconds(kAlltoall, kBuffer, "bruck"), about(4 * (kLatency + whole / 2)));
-  EXPECT_THAT(trial.run({kHalo, Bytes(kBuffer), "default", {}, {4, 4}}).makespan.value(), about(kLatency + 4 * whole));
+  EXPECT_THAT(trial.run({kHalo, Bytes(kBuffer), "default", {}, {4, 4}}).length.value(), about(kLatency + 4 * whole));
 }
 
 TEST(Textbook, ChainsTakeTheirBestChunkCount) {
@@ -149,7 +156,7 @@ TEST(Textbook, NodesOfSeveralDevicesUseEveryNic) {
   EXPECT_THAT(trial.seconds(kAllreduce, kBuffer, "sharp"), about(in_node + kBuffer / 4 / kLink));
   EXPECT_THAT(trial.seconds(kAllreduce, kBuffer, "tree"), about(2 * kBuffer / (4 * kLink), 0.01));
   // Four data-parallel groups side by side have one NIC each.
-  EXPECT_THAT(trial.run({kAllreduce, Bytes(kBuffer), "ring", {4, 4}}).makespan.value(), about(1.5 * kBuffer / kLink));
+  EXPECT_THAT(trial.run({kAllreduce, Bytes(kBuffer), "ring", {4, 4}}).length.value(), about(1.5 * kBuffer / kLink));
 }
 
 TEST(Textbook, InsideANode) {
@@ -158,10 +165,10 @@ TEST(Textbook, InsideANode) {
   EXPECT_THAT(node.seconds(kAllreduce, kBuffer, "nvls"), about(kBuffer / 300e9));
   node.platform.node.fabric.kind = "direct";
   EXPECT_THAT(node.seconds(kAllreduce, kBuffer, "ring"), about(1.5 * kBuffer / 300e9));
-  EXPECT_THAT(node.run({kAllreduce, Bytes(kBuffer), "ring", {2, 1}}).makespan.value(), about(kBuffer / 100e9));
+  EXPECT_THAT(node.run({kAllreduce, Bytes(kBuffer), "ring", {2, 1}}).length.value(), about(kBuffer / 100e9));
 
   Trial staged = flat_trial(2, R"({"node": {"host_bandwidth": "10 GB/s"}, "network": {"gpu_direct": false}})");
-  EXPECT_EQ(staged.run({kPingpong, Bytes(kBuffer)}).bottleneck(), "host link");
+  EXPECT_EQ(limit_name(staged.run({kPingpong, Bytes(kBuffer)})), "host link");
 }
 
 TEST(Textbook, TrinaryxUsesThreeOrSixLinksForTwoPasses) {
@@ -193,15 +200,17 @@ TEST(Communicator, AxisAlignedGroupsShortenAHaloAndLeaveTheWholeJobsTreesAlone) 
   aligned.layout.placement = "axis-aligned";
   EXPECT_EQ(aligned.seconds(kAllreduce, kBuffer, "trinaryx3"), block.seconds(kAllreduce, kBuffer, "trinaryx3"));
   const CollectiveCall halo{kHalo, Bytes(1e6), "default", {16, 1}, {4, 4}};
-  EXPECT_LT(aligned.run(halo).makespan.value(), block.run(halo).makespan.value());
+  EXPECT_LT(aligned.run(halo).length.value(), block.run(halo).length.value());
 }
 
-TEST(Communicator, WarnsOfAPipelineThatFoldsRoughly) {
+TEST(Communicator, APipelineThatFoldsWellDoesNotWarn) {
   Trial trial = flat_trial(16);
-  trial.seconds(kReduce, kBuffer, "chain");
-  EXPECT_TRUE(trial.notes.warnings.empty());
-  trial.seconds(kReduce, kBuffer, "binary");
-  EXPECT_THAT(trial.notes.warnings, testing::ElementsAre(HasSubstr("folded approximately")));
+  for (const char* algorithm : {"chain", "binary"}) {
+    const CollectiveCall call{kReduce, Bytes(kBuffer), algorithm};
+    EXPECT_THAT(trial.run(call).length.value(),
+                about(simulate(trial.plan(call, true).lowered.plan).length.value(), 0.02));
+  }
+  EXPECT_THAT(trial.notes.warnings, testing::IsEmpty());
 }
 
 TEST(Communicator, InstancesShareUplinks) {
@@ -214,7 +223,7 @@ TEST(Communicator, InstancesShareUplinks) {
 
 TEST(Communicator, ARealLibraryFallsBackAndSaysSo) {
   Trial small{catalog_machine("fugaku"), {8, 8}, "fujitsu-mpi"};
-  EXPECT_EQ(small.communicator().plan({kAllreduce, Bytes(kBuffer), "trinaryx6"}).algorithm, "ring");
+  EXPECT_EQ(small.plan({kAllreduce, Bytes(kBuffer), "trinaryx6"}).algorithm, "ring");
   EXPECT_THAT(small.notes.warnings, testing::ElementsAre(AllOf(HasSubstr("no axis of length 2"), HasSubstr("2x2x2"),
                                                                HasSubstr("ran ring instead"))));
   small.library = "ideal";
@@ -227,12 +236,6 @@ TEST(Communicator, ASampledAlltoallIsLabelledAndClose) {
   Trial trial = flat_trial(4096, R"({"network": {"oversubscription": 4}})");
   EXPECT_THAT(trial.seconds(kAlltoall, kBuffer, "linear"), about(4 * kBuffer * 4088 / 4096 / kLink, 0.01));
   EXPECT_THAT(trial.notes.warnings, testing::ElementsAre(HasSubstr("estimated from 256 of its 4095 shifts")));
-}
-
-TEST(Communicator, EqualCallsShareOnePlan) {
-  Trial trial = flat_trial(8);
-  Communicator communicator = trial.communicator();
-  EXPECT_EQ(communicator.plan({kAllreduce, Bytes(8)}).plan, communicator.plan({kAllreduce, Bytes(8)}).plan);
 }
 
 /// A small job on a machine of any topology, fabric and placement.
@@ -274,9 +277,11 @@ Trial random_trial(std::mt19937_64& random) {
 }
 
 /// |folded / exhaustive - 1| for seeded random jobs, under algorithms with a pipeline or under those without.
+/// Each that is over a tenth must warn.
 std::vector<double> folding_errors(bool pipelined, std::size_t count, double largest) {
   std::mt19937_64 random(7);
   std::vector<PlanRef> plans;
+  std::vector<LoweredJob> folded;
   while (plans.size() < 2 * count) {
     Trial trial = random_trial(random);
     const Algorithm& algorithm = algorithms()[random() % algorithms().size()];
@@ -286,14 +291,21 @@ std::vector<double> folding_errors(bool pipelined, std::size_t count, double lar
     if (trial.layout.ranks % 2 == 0 && random() % 4 == 0)
       call.groups = {trial.layout.ranks / 2, 1 + static_cast<Count>(random() % 2)};
     const bool has_pipeline =
-        std::any_of(sample.begin(), sample.end(), [](const Phase& phase) { return phase.index() == 1; });
-    if (has_pipeline != pipelined || call.groups.size == 1 || !trial.communicator().lacks(call).empty()) continue;
-    for (const bool exhaustive : {false, true}) plans.push_back(trial.communicator(exhaustive).plan(call).plan);
+        std::any_of(sample.begin(), sample.end(), [](const SchedulePhase& phase) { return phase.index() == 1; });
+    if (has_pipeline != pipelined || call.groups.size == 1 || !trial.lacks(call).empty()) continue;
+    folded.push_back(trial.plan(call).lowered);
+    plans.insert(plans.end(), {folded.back().plan, trial.plan(call, true).lowered.plan});
   }
   const std::vector<Timeline> timelines = simulate(plans);
   std::vector<double> errors;
-  for (std::size_t i = 0; i < plans.size(); i += 2)
-    errors.push_back(std::abs(timelines[i].makespan.value() / timelines[i + 1].makespan.value() - 1));
+  for (std::size_t i = 0; i < plans.size(); i += 2) {
+    errors.push_back(std::abs(timelines[i].length.value() / timelines[i + 1].length.value() - 1));
+    Notes notes;
+    folded[i / 2].warn_of_doubt(timelines[i], "call", notes);
+    EXPECT_TRUE(errors.back() <= 0.1 || !notes.warnings.empty())
+        << "trial " << i / 2 << " is off by " << errors.back() << " with a doubt of "
+        << folded[i / 2].doubt / timelines[i].length.plain();
+  }
   std::sort(errors.begin(), errors.end());
   return errors;
 }
@@ -318,8 +330,8 @@ TEST(Folding, ThePipelinesThatLibrariesChooseAgreeWithinTwoPercent) {
     trial.layout = {nodes, nodes * trial.platform.node.devices};
     for (const double bytes : {8.0, 1e4, 2e6}) {
       const CollectiveCall call{kAllreduce, Bytes(bytes), algorithm};
-      const double exhaustive = simulate(trial.communicator(true).plan(call).plan).makespan.value();
-      EXPECT_THAT(trial.run(call).makespan.value(), about(exhaustive, 0.02))
+      const double exhaustive = simulate(trial.plan(call, true).lowered.plan).length.value();
+      EXPECT_THAT(trial.run(call).length.value(), about(exhaustive, 0.02))
           << machine << " " << algorithm << " " << bytes;
     }
   }
@@ -333,7 +345,7 @@ TEST(IdealLibrary, MoreBandwidthOrLessLatencyNeverLengthensACollective) {
     trial.library = "ideal";
     const CollectiveCall call{static_cast<CollectiveOp>(random() % 2 * (random() % 8)),
                               Bytes(std::pow(10, random() % 9))};
-    plans.push_back(trial.communicator().plan(call).plan);
+    plans.push_back(trial.plan(call).lowered.plan);
     const double better = 1 + 0.3 * static_cast<double>(1 + random() % 9);
     NetworkSpec& network = trial.platform.network;
     FabricSpec& fabric = trial.platform.node.fabric;
@@ -341,11 +353,11 @@ TEST(IdealLibrary, MoreBandwidthOrLessLatencyNeverLengthensACollective) {
     if (i % 4 == 1) network.latency = network.latency / better;
     if (i % 4 == 2) fabric.bandwidth = fabric.bandwidth * better;
     if (i % 4 == 3) network.oversubscription /= better;
-    plans.push_back(trial.communicator().plan(call).plan);
+    plans.push_back(trial.plan(call).lowered.plan);
   }
   const std::vector<Timeline> timelines = simulate(plans);
   for (std::size_t i = 0; i < plans.size(); i += 2) {
-    EXPECT_LE(timelines[i + 1].makespan.value(), timelines[i].makespan.value() * (1 + 1e-9)) << i / 2;
+    EXPECT_LE(timelines[i + 1].length.value(), timelines[i].length.value() * (1 + 1e-9)) << i / 2;
   }
 }
 

@@ -20,7 +20,7 @@ class Delivery {
   Delivery(const Schedule& schedule, Count size, double place, std::mt19937_64& random) : place_(place) {
     for (Count rank = 0; rank < size; ++rank) given.push_back(random());
     held = given;
-    for (const Phase& phase : schedule) std::visit([this](const auto& any) { run(any); }, phase);
+    for (const SchedulePhase& phase : schedule) std::visit([this](const auto& any) { run(any); }, phase);
   }
 
   std::vector<std::uint64_t> given, held;
@@ -32,9 +32,9 @@ class Delivery {
       std::map<Count, std::vector<Count>> switched;
       round.messages(step, [&](const Send& m) {
         if (place_ - m.offset + (place_ < m.offset ? 1 : 0) >= round.share) return;
-        if (round.action == Action::kCopy) {
+        if (round.action == MessageAction::kCopy) {
           held.at(m.to) = before.at(m.from);
-        } else if (round.action == Action::kAdd) {
+        } else if (round.action == MessageAction::kAdd) {
           held.at(m.to) += before.at(m.from);
         } else {
           switched[m.to].push_back(m.from);
@@ -51,7 +51,7 @@ class Delivery {
   void run(const Pipeline& pipeline) {
     for (const TreeEdge& edge : tree_edges(pipeline, std::ssize(held))) {
       if (edge.tree != static_cast<Count>(place_ * static_cast<double>(pipeline.trees))) continue;
-      held.at(edge.to) = held.at(edge.from) + (pipeline.action == Action::kAdd ? held.at(edge.to) : 0);
+      held.at(edge.to) = held.at(edge.from) + (pipeline.action == MessageAction::kAdd ? held.at(edge.to) : 0);
     }
   }
 
@@ -92,6 +92,7 @@ std::vector<Team> many_teams(std::mt19937_64& random) {
               .chains = upto(4),
               .near_first = upto(2) == 1};
     team.size = volume(team.box) * team.per_node;
+    team.per_domain = team.per_node;
     if (team.channels) team.lanes = upto(team.per_node);
     if (upto(3) == 1 && team.nodes() > 1) {
       team.size -= upto(team.per_node) - 1;
@@ -158,7 +159,7 @@ TEST(Delivery, AlltoallSendsEachBlockToItsOwner) {
     }
     // Bruck: follow rank 0's blocks. Each round must have room for those that take it.
     std::vector<Count> at(size);
-    for (const Phase& phase : schedule_for(CollectiveOp::kAlltoall, "bruck", {.size = size})) {
+    for (const SchedulePhase& phase : schedule_for(CollectiveOp::kAlltoall, "bruck", {.size = size})) {
       const auto& round = std::get<Round>(phase);
       const auto pairs = pairs_of(round);
       double moved = 0;

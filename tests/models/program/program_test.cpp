@@ -145,15 +145,32 @@ TEST(Program, AMalformedOneIsRefusedWithItsPhase) {
   EXPECT_THAT(refusal([] { return run_phases(three_stages(1'000'000, 3), 4, true); }), HasSubstr("limit of 200000"));
 }
 
-TEST(Program, TooManyPhasesOnOneEngineAreRefused) {
+TEST(Program, AnyNumberOfPhasesShareOneEngine) {
   std::vector<std::string> phases(33);
   for (std::size_t i = 0; i < phases.size(); ++i) {
     phases[i] = fmt::format(R"({{"name": "k{}", "kind": "kernel", "time": "1 s", "after": []}})", i);
   }
-  const auto all = [&] { return phases_time(fmt::format("{}", fmt::join(phases, ","))); };
-  EXPECT_THAT(refusal(all), HasSubstr("the limit is 32"));
-  phases.pop_back();
-  EXPECT_NEAR(all(), 32, 1e-6);
+  EXPECT_NEAR(phases_time(fmt::format("{}", fmt::join(phases, ","))), 33, 1e-6);
+}
+
+TEST(Program, PhasesShareTheLinksThatTheyCross) {
+  const auto beside_a_ring = [](std::string_view other) {
+    const std::string phases = fmt::format(R"({{"name": "other", {}}},
+        {{"name": "ring", "kind": "collective", "op": "allreduce", "algorithm": "ring", "size": "25 GB", "after": []}})",
+                                           other);
+    const double time = run_phases(phases)["time_s"];
+    EXPECT_NEAR(run_phases(phases, 4, true)["time_s"], time, 1e-4) << other;
+    return time;
+  };
+  // The ring alone takes 1.5 s. Accelerators have a network of their own.
+  EXPECT_NEAR(beside_a_ring(R"("kind": "message", "size": "25 GB", "grid": [2])"), 1.5 + 1, 1e-4);
+  EXPECT_NEAR(beside_a_ring(R"("kind": "message", "size": "10 GB", "on": "accelerator")"), 1.5, 1e-4);
+  EXPECT_NEAR(
+      beside_a_ring(
+          R"("kind": "loop", "repeat": 1000, "phases": [{"name": "m", "kind": "message", "size": "25 MB", "grid": [2]}])"),
+      1.5 + 1, 2e-3);
+  // A read of 2 GB/s on each node takes 2 GB of its NIC's time.
+  EXPECT_NEAR(beside_a_ring(R"("kind": "read", "size": "2 GB")"), 1.5 + 0.08, 1e-4);
 }
 
 TEST(Program, OnlySomeNodesHoldAccelerators) {

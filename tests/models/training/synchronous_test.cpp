@@ -12,8 +12,12 @@ namespace {
 
 using testing::HasSubstr;
 
+/// The samples come over a link of their own, so that the gradients have the network to themselves.
 double step_ms(std::string_view sync, std::string_view more = "{}") {
-  const Input job = textbook_job(more).with("sync", nullptr, "").with("sync", Json::parse(sync), "test");
+  const Input job = textbook_job(more)
+                        .with("platform.storage.shared.via", "own-link", "")
+                        .with("sync", nullptr, "")
+                        .with("sync", Json::parse(sync), "test");
   return 1e3 * predicted(job)["step_s"].get<double>();
 }
 
@@ -31,9 +35,10 @@ TEST(Synchronous, KnownAnswer8Stragglers) {
   EXPECT_NEAR(predicted(delayed)["step_s"], 0.108178, 1e-6);
   const Json sampled = predict(delayed, Calibration(), {.simulation = {.exhaustive = true}}).result;
   const double error = sampled["monte_carlo"]["step_error_s"];
-  EXPECT_NEAR(sampled["step_s"], 0.108178, 1.5 * error);
-  // The longest of many exponential delays has a standard deviation of pi / sqrt(6) times their mean.
-  EXPECT_NEAR(error, 2 * 1.28e-3 / std::sqrt(99), 1e-4);
+  // The longest of many exponential delays has a standard deviation of pi / sqrt(6) times their mean, or 1.28 ms.
+  // So many ranks get just four steps.
+  EXPECT_NEAR(error, 2 * 1.28e-3 / std::sqrt(4), 0.4e-3);
+  EXPECT_NEAR(sampled["step_s"], 0.108178, 0.5 * error);
 }
 
 TEST(Synchronous, ASlowerDeviceHoldsBackTheRest) {

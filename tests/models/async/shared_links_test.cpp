@@ -1,8 +1,9 @@
-#include "models/async/server_links.hpp"
+#include "models/async/shared_links.hpp"
 
 #include <fmt/format.h>
 
 #include "models/async/parameter_server.hpp"
+#include "models/lowering/job_machine.hpp"
 #include "platforms/placement.hpp"
 #include "tests/support.hpp"
 
@@ -19,13 +20,22 @@ Platform served_platform(std::string_view network, int devices = 1) {
 constexpr std::string_view kEvenTree = R"("topology": "fat-tree", "nodes_per_leaf": 8)";
 constexpr std::string_view kTaperedTree = R"("topology": "fat-tree", "nodes_per_leaf": 8, "oversubscription": 4)";
 
+AsyncNetwork served_network(const Platform& platform, Count nodes, Count servers, bool exhaustive = false) {
+  const Calibration priors;
+  Notes notes;
+  JobMachine machine(platform,
+                     {.devices = {.nodes = nodes, .ranks = nodes * platform.node.devices}, .servers = servers}, priors,
+                     notes);
+  return async_network(machine, {}, exhaustive);
+}
+
 /// 100 MB of gradient.
 AsyncOutcome serve_over(const Platform& platform, Count nodes, Count servers, Seconds pass, bool exhaustive = false,
                         Distribution law = {}) {
   const Count workers = nodes * platform.node.devices;
   return simulate(
       ParameterServer{.workers = {.groups = {{workers, 1}}, .law = std::move(law), .pass = pass, .settling = {0.03}},
-                      .links = server_network(platform, {.nodes = nodes, .ranks = workers}, servers, exhaustive).links,
+                      .links = served_network(platform, nodes, servers, exhaustive).links,
                       .shard = Bytes(1e8 / servers)});
 }
 
@@ -39,11 +49,11 @@ TEST(ServerLinks, BusyServersRunAtTheRateOfTheirBusiestLink) {
   const Platform even = served_platform(kEvenTree);
   EXPECT_NEAR(serve_over(even, 32, 1, Seconds(0.001)).step.value, 0.004, 4e-5);
   EXPECT_NEAR(serve_over(even, 32, 8, Seconds(0.001)).step.value, 0.0005, 5e-6);
-  EXPECT_EQ(server_network(even, {.nodes = 32, .ranks = 32}, 8, false).busiest, "NIC");
+  EXPECT_EQ(served_network(even, 32, 8).busiest, Limit::kNic);
   // Eight servers fill one leaf, whose uplinks carry what two NICs do.
   const Platform tapered = served_platform(kTaperedTree);
   EXPECT_NEAR(serve_over(tapered, 32, 8, Seconds(0.001)).step.value, 0.002, 2e-5);
-  EXPECT_EQ(server_network(tapered, {.nodes = 32, .ranks = 32}, 8, false).busiest, "leaf uplink");
+  EXPECT_EQ(served_network(tapered, 32, 8).busiest, Limit::kLeafUplink);
 }
 
 TEST(ServerLinks, FoldedShardsAgreeWithEveryShardSimulated) {

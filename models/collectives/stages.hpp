@@ -3,7 +3,6 @@
 #include <optional>
 #include <vector>
 
-#include "core/engine/plan.hpp"
 #include "models/collectives/overheads.hpp"
 #include "models/collectives/traffic.hpp"
 
@@ -20,41 +19,35 @@ struct Costing {
 
 /// Folded messages that wait, flow and are added up, `repeats` times over.
 struct Stage {
-  struct Limit {
-    LinkRole role;
-    Rate rate;  ///< What the busiest link of this role leaves to each of its flows.
-  };
-
-  std::string name;
+  std::size_t phase = 0;  ///< In the schedule.
   double repeats = 1;
-  Duration latency;
+  Latency latency;
   Bytes bytes;
-  std::vector<Limit> limits;
-  Duration adding;
+  LinkFlows flows{};  ///< On the busiest link of each role.
+  bool striped = false;
+  Duration reduction_time;
 };
 
 struct FoldedCollective {
-  Duration launch;
   std::vector<Stage> stages;
-  /// The sum of the stages. A library chooses its algorithm by it; times come from the plan.
+  /// With the machine to itself. A library chooses its algorithm by it; predicted times come from SimGrid.
   Seconds estimate;
   Count sampled = 0;  ///< See FoldedRound.
 };
 
 /// Nothing if the estimate passes `to_beat`, which spares folding the rest.
 std::optional<FoldedCollective> fold_collective(const Costing& costing, Seconds to_beat);
-Plan folded_plan(const FoldedCollective& folded);
 
-/// Every message of every rank, on the links that it crosses. Throws InputError for more than can be simulated.
-Plan exhaustive_plan(const Costing& costing);
-
-// What the two share.
+/// How far the estimate may be from the time with every message simulated. It is zero for rounds, and for pipelines
+/// whose edges share no link.
+Seconds doubt_of_fold(const Costing& costing);
 
 /// How a round's steps are cut and what they wait for.
 struct StepCost {
   Count cuts = 1;
   Bytes bytes;
-  Duration latency, adding;
+  Latency latency;
+  Duration reduction_time;
 };
 StepCost step_cost(const Costing& costing, const Round& round, const Traffic& traffic);
 
@@ -62,14 +55,9 @@ StepCost step_cost(const Costing& costing, const Round& round, const Traffic& tr
 struct SegmentCost {
   Count segments = 1;
   Bytes bytes;
-  Duration gap, adding;
+  Duration gap, reduction_time;
   Bytes per_tree;
 };
 SegmentCost segment_cost(const Costing& costing, const Pipeline& pipeline);
-
-/// The label of a communication activity. `limit` is what its delay is blamed on.
-inline Label communication(std::string name, std::string limit = "message latency") {
-  return {std::move(name), "communication", std::move(limit)};
-}
 
 }  // namespace epochcast::models

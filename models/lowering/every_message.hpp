@@ -1,0 +1,16 @@
+#pragma once
+
+#include "models/lowering/resource_table.hpp"
+
+namespace epochcast::models {
+
+struct UnfoldedCollective {
+  PlanRef plan;         ///< One call, to replay in the plan that the table belongs to.
+  double messages = 0;  ///< That SimGrid runs for it.
+};
+
+/// Every message of every rank, on the links that it crosses. Throws InputError for more than can be simulated.
+UnfoldedCollective every_message(const work::Collective& collective, Site site, Stream stream, JobMachine& machine,
+                                 ResourceTable& table);
+
+}  // namespace epochcast::models

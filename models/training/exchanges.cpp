@@ -1,0 +1,47 @@
+#include "models/training/exchanges.hpp"
+
+#include <cmath>
+#include <utility>
+
+#include "models/training/run_terms.hpp"
+
+namespace epochcast::models {
+
+Exchanges::Exchanges(const StepContext& context, Part part)
+    : context_(context),
+      part_(part),
+      batchnorm_ranks_(part == Part::kEvaluation
+                           ? 1
+                           : context.scenario.layout.batchnorm_group * context.scenario.layout.model_parallel) {
+  if (context.scenario.layout.model_parallel == 1 && batchnorm_ranks_ == 1) return;
+  slowdown_ = 1 + RunTerms(context.scenario, context.calibration).overhead(run_term::kReduceSlowdown);
+}
+
+bool Exchanges::needed_by(const LayerWork& layer) const {
+  return layer.halo.value() > 0 || (batchnorm_ranks_ > 1 && layer.statistics.value() > 0);
+}
+
+void Exchanges::add(const LayerWork& layer) {
+  if (layer.halo.value() > 0) ++halos_[layer.halo.value()];
+  // Statistics are a few kilobytes, so latency rules, and sizes within a factor of two can be costed as one.
+  if (batchnorm_ranks_ > 1 && layer.statistics.value() > 0) {
+    ++statistics_[std::exp2(std::ceil(std::log2(layer.statistics.value())))];
+  }
+}
+
+void Exchanges::flush(JobGraph& graph) {
+  const auto run = [&](const char* name, CollectiveCall call, Count times) {
+    graph.add({.label = label_of(name, part_),
+               .stream = stream::kCompute,
+               .work = work::Collective{std::move(call), context_.scenario.library, times, slowdown_}});
+  };
+  const RankGroups replica{context_.scenario.layout.model_parallel};
+  for (const auto& [bytes, times] : std::exchange(halos_, {})) {
+    run("halo exchange", {CollectiveOp::kHalo, Bytes(bytes), "default", replica, context_.device.work.grid}, times);
+  }
+  for (const auto& [bytes, times] : std::exchange(statistics_, {})) {
+    run("batch norm", {CollectiveOp::kAllreduce, Bytes(bytes), "default", {batchnorm_ranks_}}, times);
+  }
+}
+
+}  // namespace epochcast::models

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "models/training/step.hpp"
+
+namespace epochcast::models {
+
+/// One update of synchronous training, with all its passes.
+struct SynchronousGraph {
+  /// Its readings are those of its PrefetchQueue.
+  JobGraph graph;
+  Seconds stragglers;                    ///< What the slowest rank adds to an update.
+  std::optional<std::string> algorithm;  ///< Of the largest reduction.
+};
+
+SynchronousGraph synchronous_graph(const StepContext& context);
+
+}  // namespace epochcast::models

@@ -1,0 +1,125 @@
+#include "studies/predict/run_report.hpp"
+
+#include <fmt/format.h>
+
+#include "core/interval.hpp"
+
+namespace epochcast::studies {
+namespace {
+
+/// The fields that are printed, in order. All have intervals.
+constexpr std::array<std::string_view, 10> kRunFields{"step_s", "train_epoch_s",   "eval_s",         "staging_s",
+                                                      "epochs", "time_to_train_s", "models_per_min", "energy_j",
+                                                      "cost",   "samples_per_s"};
+
+Json report_configuration(const Scenario& scenario, const RunTimes& run) {
+  const Layout& layout = scenario.layout;
+  return {{"platform", scenario.platform.name},
+          {"device", scenario.platform.node.device.name},
+          {"workload", scenario.workload->name},
+          {"stack", scenario.stack.name},
+          {"precision", kPrecisionNames[static_cast<std::size_t>(scenario.precision)]},
+          {"nodes", layout.nodes},
+          {"devices", layout.devices},
+          {"instances", layout.instances},
+          {"global_batch", layout.global_batch()},
+          {"local_batch", layout.local_batch},
+          {"model_parallel", layout.model_parallel},
+          {"staging", kStagingNames[static_cast<std::size_t>(run.data.staging)]},
+          {"staging_timed", run.data.timed},
+          {"samples_per_epoch", scenario.samples_per_epoch},
+          {"steps_per_epoch", scenario.samples_per_epoch / run.step.samples.value()}};
+}
+
+void report_parts(Json& result, const char* whole, const std::vector<TimePart>& parts) {
+  Json times = Json::object();
+  Json limits = Json::object();
+  for (const auto& [part, time, limit] : parts) {
+    const std::string name(name_of(part));
+    times[name + "_s"] = time.value();
+    if (time.value() > 0) limits[name] = name_of(limit);
+  }
+  result["breakdown"][whole] = std::move(times);
+  result["limits"][whole] = std::move(limits);
+}
+
+void report_workers(Json& result, const AsyncStep& step, Count local_batch) {
+  const AsyncOutcome& outcome = step.outcome;
+  result["minibatch"] = report_counts("mini-batch", outcome.gradients, local_batch);
+  result["staleness"] = report_counts("staleness", outcome.staleness, 1);
+  result["monte_carlo"] = {{"settled", outcome.settled},
+                           {"error", outcome.error},
+                           {"step_error_s", outcome.step.error},
+                           {"updates", outcome.updates},
+                           {"events", outcome.events}};
+  if (outcome.discarded > 0) result["discarded_share"] = outcome.discarded;
+  if (const auto& thread = step.update_thread) {
+    result["update_thread"] = {{"allreduce_s", thread->allreduce.value()},
+                               {"update_s", thread->update.value()},
+                               {"sums_and_waits_s", thread->sums_and_waits.value()}};
+  }
+  if (const auto& servers = step.servers) {
+    result["servers"] = servers->count;
+    result["server_utilisation"] = {{"link", servers->link_use}, {"update", servers->update_use}};
+  }
+}
+
+Json report_run(const RunPrediction& prediction, const std::map<std::string, Traced>& figures, bool intervals) {
+  const RunTimes& run = prediction.run;
+  Json result = report_configuration(prediction.scenario, run);
+  for (const std::string_view field : kRunFields) result[std::string(field)] = figures.at(std::string(field)).value();
+  result["epochs_sd"] = run.epochs.value() * run.epochs_cv.value();
+  if (prediction.bill.purchase_price > 0) result["purchase_price"] = prediction.bill.purchase_price;
+  if (run.step.asynchronous) report_workers(result, *run.step.asynchronous, prediction.scenario.layout.local_batch);
+  if (run.step.sampling_error) result["monte_carlo"]["step_error_s"] = run.step.sampling_error->value();
+  if (run.step.algorithm) result["algorithm"] = *run.step.algorithm;
+  const TimePart& largest = run.step.largest_part();
+  result["bottleneck"] = fmt::format("{}: {}", name_of(largest.part), name_of(largest.limit));
+  report_parts(result, "step", run.step.parts);
+  report_parts(result, "run", run.parts());
+  result["intervals"] = Json::object();
+  for (const std::string_view field : std::span(kRunFields).first(intervals ? kRunFields.size() : 0)) {
+    const Traced& figure = figures.at(std::string(field));
+    const double variance = figure.value() > 0 ? prediction.calibration.variance(log(figure), "runs") : 0;
+    result["intervals"][std::string(field)] = ninety_percent_interval(figure.value(), variance);
+  }
+  report_notes(result, prediction.notes);
+  return result;
+}
+
+}  // namespace
+
+Answer answer_run(const RunPrediction& prediction, const PredictOptions& options) {
+  Answer answer{prediction.figures()};
+  if (options.report) answer.result = report_run(prediction, answer.fields, options.intervals);
+  return answer;
+}
+
+Pending plan_run_answer(const Input& scenario, const Calibration& calibration, const PredictOptions& options) {
+  return plan_run_prediction(scenario, calibration, options).then([options](const RunPrediction& prediction) {
+    return answer_run(prediction, options);
+  });
+}
+
+Json report_counts(const char* name, const CountDistribution& counts, Count unit) {
+  constexpr double kLongestPmf = 1e7;
+  const double largest = static_cast<double>(counts.pmf.rbegin()->first) * unit;
+  if (largest >= kLongestPmf) {
+    throw InputError(fmt::format("sync: the {} reaches {:.0f}, beyond the limit of {:.0f} on its distribution", name,
+                                 largest, kLongestPmf));
+  }
+  std::vector<double> pmf(static_cast<std::size_t>(largest) + 1);
+  for (const auto& [count, probability] : counts.pmf) pmf[count * unit] = probability;
+  return {{"mean", counts.mean.value * unit},       {"sd", counts.sd.value * unit},
+          {"mean_error", counts.mean.error * unit}, {"sd_error", counts.sd.error * unit},
+          {"cdf_error", counts.cdf_error},          {"pmf", pmf}};
+}
+
+void report_notes(Json& result, const Notes& notes) {
+  Json defaults = Json::object();
+  for (const auto& [key, how] : notes.defaults) defaults[key] = how;
+  result["defaults"] = std::move(defaults);
+  result["warnings"] = notes.warnings;
+}
+
+}  // namespace epochcast::studies
