@@ -9,7 +9,7 @@
 #include "models/layers/step_work.hpp"
 #include "studies/formats/workload_format.hpp"
 
-namespace epochcast::models {
+namespace epochcast::studies {
 namespace {
 
 template <class Action>
@@ -39,10 +39,10 @@ Json time_costing(std::string_view name) {
 }
 
 }  // namespace
-}  // namespace epochcast::models
+}  // namespace epochcast::studies
 
 int main() {  // NOLINT(bugprone-exception-escape)
-  using epochcast::models::time_costing;
+  using epochcast::studies::time_costing;
   fmt::print("{}\n", epochcast::core::Json::array(
                          {time_costing("deepcam"), time_costing("resnet152"), time_costing("densenet169")})
                          .dump());

@@ -100,7 +100,7 @@ class Sharing {
 /// Undoes the events of a simulation, the last first.
 class BackwardPass {
  public:
-  BackwardPass(const Timeline& timeline, std::span<const Event> order)
+  BackwardPass(const Timeline& timeline, std::span<const PlanEvent> order)
       : timeline_(timeline),
         plan_(*timeline.plan),
         order_(order),
@@ -119,13 +119,14 @@ class BackwardPass {
   Derivatives run(const Reading& reading) && {
     for (const auto& [activity, factor] : reading.terms) finish_worth_[activity] += factor;
     Seconds later;
-    for (auto event = order_.rbegin(); event != order_.rend(); ++event) {
-      const Plan::Activity& activity = plan_.activities()[event->activity];
-      const Timeline::Span span = timeline_.spans[event->activity];
-      const Seconds now = event->finished ? span.finish : std::min(span.finish, span.start + activity.waiting());
+    for (std::size_t place = order_.size(); place-- > 0;) {
+      const PlanEvent& event = order_[place];
+      const Plan::Activity& activity = plan_.activities()[event.activity];
+      const Timeline::Span span = timeline_.spans[event.activity];
+      const Seconds now = event.finished ? span.finish : std::min(span.finish, span.start + activity.waiting());
       if (!sharing_.flows.empty() && later > now) book_sharing(later - now);
       later = now;
-      event->finished ? undo_finish(event->activity) : undo_flow_start(event->activity);
+      event.finished ? undo_finish(event.activity) : undo_flow_start(event.activity);
     }
     for (std::size_t r = 0; r < time_full_.size(); ++r) {
       const Traced& capacity = plan_.resources()[r].capacity.amount();
@@ -218,7 +219,7 @@ class BackwardPass {
 
   const Timeline& timeline_;
   const Plan& plan_;
-  std::span<const Event> order_;
+  std::span<const PlanEvent> order_;
   Sharing sharing_;
   std::vector<double> finish_worth_;       ///< The derivative of the reading by each finish, through its followers.
   std::vector<std::size_t> finish_place_;  ///< In the order of events.
@@ -228,7 +229,7 @@ class BackwardPass {
 
 }  // namespace
 
-Derivatives differentiate(const Timeline& timeline, std::span<const Event> order, const Reading& reading) {
+Derivatives differentiate(const Timeline& timeline, std::span<const PlanEvent> order, const Reading& reading) {
   return BackwardPass(timeline, order).run(reading);
 }
 

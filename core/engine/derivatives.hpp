@@ -23,6 +23,6 @@ struct Derivatives {
 ///
 /// The derivatives hold while events keep their order. Of two at one moment, the one that SimGrid ran later counts as
 /// later.
-Derivatives differentiate(const Timeline& timeline, std::span<const Event> order, const Reading& reading);
+Derivatives differentiate(const Timeline& timeline, std::span<const PlanEvent> order, const Reading& reading);
 
 }  // namespace epochcast::core

@@ -37,7 +37,7 @@ struct WirePlan {
 };
 
 /// Something that happened to an activity: its flow began, or it finished.
-struct Event {
+struct PlanEvent {
   ActivityId activity;
   bool finished;
 
@@ -49,8 +49,8 @@ struct Event {
 
 /// What SimGrid made of a plan.
 struct WireOutcome {
-  std::vector<double> spans;  ///< Each activity's start and finish in turn, in seconds from the plan's own start.
-  std::vector<Event> order;   ///< It also settles which of two events at one moment came first.
+  std::vector<double> spans;     ///< Each activity's start and finish in turn, in seconds from the plan's own start.
+  std::vector<PlanEvent> order;  ///< It also settles which of two events at one moment came first.
 
   template <class Archive>
   void serialize(Archive& archive) {

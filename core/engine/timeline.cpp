@@ -42,7 +42,7 @@ struct PlanList {
 };
 
 /// The plan's own, or else the finish of the activity that ended last.
-std::vector<Reading> readings_of(const Timeline& timeline, std::span<const Event> order) {
+std::vector<Reading> readings_of(const Timeline& timeline, std::span<const PlanEvent> order) {
   if (!timeline.plan->readings().empty()) return timeline.plan->readings();
   if (timeline.spans.empty()) return {Reading()};
   const auto latest =
@@ -58,7 +58,7 @@ void scale_shares(Breakdown& breakdown) {
   for (Breakdown::Share& share : breakdown.shares) share.time = share.time * (total / sum);
 }
 
-void take_readings(Timeline& timeline, std::span<const Event> order) {
+void take_readings(Timeline& timeline, std::span<const PlanEvent> order) {
   for (const Reading& reading : readings_of(timeline, order)) {
     Seconds time;
     for (const auto& [activity, factor] : reading.terms) time += factor * timeline.spans[activity].finish;

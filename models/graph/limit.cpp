@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 
 namespace epochcast::models {
 namespace {
@@ -11,7 +12,10 @@ constexpr std::size_t kLimits = cause_of(Limit::kNone) + 1;
 struct LimitEntry {
   Limit limit;
   std::string_view name;
-  Limit improves_with = limit;
+  Limit improves_with;  ///< The limit that stands for all that one figure of a data sheet sets.
+
+  constexpr LimitEntry(Limit limit, std::string_view name, std::optional<Limit> group = std::nullopt)
+      : limit(limit), name(name), improves_with(group.value_or(limit)) {}
 };
 
 constexpr std::array<LimitEntry, kLimits> kLimitEntries = [] {

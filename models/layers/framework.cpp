@@ -64,7 +64,7 @@ void set_layer_times(const Network& network, std::vector<AlikeLayers> operations
 
 }  // namespace
 
-DeviceWork run_in_framework(const Network& network, StepWork work, const Framework& framework, Detail detail) {
+DeviceWork run_in_framework(const Network& network, StepWork work, const Framework& framework, LayerDetail detail) {
   DeviceWork result{std::move(work)};
   std::vector<LayerWork>& layers = result.work.layers;
   std::vector<AlikeLayers> operations(network.operations.size());
@@ -108,7 +108,7 @@ DeviceWork run_in_framework(const Network& network, StepWork work, const Framewo
   const Duration waiting = waiting_time(running, issuing, framework.overlap);
   result.forward += stated_forward + waiting * kForwardShare;
   result.backward += stated_backward + waiting * (1 - kForwardShare);
-  if (detail == Detail::kSumsOnly) {
+  if (detail == LayerDetail::kSumsOnly) {
     layers.clear();
   } else {
     set_layer_times(network, std::move(operations), kernels > 0 ? waiting / kernels : Duration(), layers);

@@ -49,7 +49,7 @@ struct DeviceWork {
 };
 
 /// Giving each layer its times, with their slopes, costs more than all the rest.
-enum class Detail : std::uint8_t { kEachLayer, kSumsOnly };
+enum class LayerDetail : std::uint8_t { kEachLayer, kSumsOnly };
 
 /// With p the framework's overlap:
 ///
@@ -60,6 +60,6 @@ enum class Detail : std::uint8_t { kEachLayer, kSumsOnly };
 /// Times that the user stated are left alone. Where they are most of the pass they hold the host's time too, and `host`
 /// is zero. `work` must be that of `network`. With kSumsOnly, the result has no layers.
 DeviceWork run_in_framework(const Network& network, StepWork work, const Framework& framework,
-                            Detail detail = Detail::kEachLayer);
+                            LayerDetail detail = LayerDetail::kEachLayer);
 
 }  // namespace epochcast::models

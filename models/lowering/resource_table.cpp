@@ -93,8 +93,8 @@ std::vector<Route> ResourceTable::every_route(const Flow& flow) {
   const Count count = std::ssize(routes);
   for (const PoolUse& use : flow.pools) {
     // Instances that are not simulated load a pool as those that are do.
-    const std::uint32_t weight =
-        as_weight(static_cast<double>(use.weight * std::max<Count>(use.sharers, count) / count));
+    const Count flows = use.weight * std::max<Count>(use.sharers, count) / count;
+    const std::uint32_t weight = as_weight(static_cast<double>(flows));
     for (Count i = 0; i < count; ++i) routes[i].push_back({pool(use, i / use.sharers), weight});
   }
   if (!flow.links) return routes;

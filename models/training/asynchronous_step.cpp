@@ -111,7 +111,7 @@ const work::FileAccess* network_read(const InputPipeline& input) {
 }
 
 /// The places of a step's plans.
-enum AsyncPlan : std::size_t { kCycle, kLoad, kLoadOnNode, kAllreduce };
+enum AsyncPlan : std::size_t { kCycle, kLoad, kLoadOnNode, kGradientSum };
 
 /// A read over the network is left out of kLoadOnNode, since the run itself simulates it.
 std::vector<PlanRef> worker_plans(const StepContext& context, const AsyncCosts& costs) {
@@ -187,8 +187,8 @@ PendingStep plan_async_allreduce(const StepContext& context, const AsyncCosts& c
   pending.plans.push_back(alone.plan);
   pending.finish = [&scenario, &notes = context.notes, costs, algorithm, network,
                     alone](std::span<const Timeline> timelines) {
-    const Duration& allreduce = timelines[kAllreduce].length;
-    alone.warn_of_doubt(timelines[kAllreduce], "all-reduce", notes);
+    const Duration& allreduce = timelines[kGradientSum].length;
+    alone.warn_of_doubt(timelines[kGradientSum], "all-reduce", notes);
     // A sum reads two buffers and writes one, and publishing copies one.
     const AsyncAllreduce run{.workers = loading_workers(costs, timelines, false),
                              .workers_per_node = scenario.layout.ranks_per_node(),

@@ -68,7 +68,7 @@ Case parse_network_row(const Input& row) {
     StepWork work = step_work(workload, device, setup.pass, calibration);
     if (!setup.updates) work.optimizer = {};
     const DeviceWork step = run_in_framework(
-        network, std::move(work), benchmark_framework(network, device, setup, calibration), Detail::kSumsOnly);
+        network, std::move(work), benchmark_framework(network, device, setup, calibration), LayerDetail::kSumsOnly);
     const Duration time = step.host + step.pass() + step.work.optimizer;
     if (time.value() == 0) row.fail("network", "does no work");
     Answer answer{.fields = {{"step_s", time.amount()}}};

@@ -3,11 +3,21 @@
 import subprocess
 from pathlib import Path
 
+import pytest
+
 UNITS = Path(__file__).parents[2] / "cmake/Units.cmake"
 
 
-def test_sources_that_repeat_a_private_name_are_compiled_apart(tmp_path):
-    private = {"a": "int helper() { return 1; }", "b": "constexpr int kOther = 2;", "c": "int helper() { return 3; }"}
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("int helper() { return 1; }", "int helper() { return 3; }"),
+        ("struct Step {};", "enum class Step { kOne };"),
+        ("enum : int { kDisk, kLink };", "constexpr double kLatency = 1, kLink = 2;"),
+    ],
+)
+def test_sources_that_repeat_a_private_name_are_compiled_apart(tmp_path, first, second):
+    private = {"a": first, "b": "constexpr int kOther = 2;", "c": second}
     (tmp_path / "top").mkdir()
     for name, line in private.items():
         (tmp_path / f"top/{name}.cpp").write_text(f"\nnamespace {{\n\n{line}\n\n}}  // namespace\n")

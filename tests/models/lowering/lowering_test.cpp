@@ -32,8 +32,8 @@ class Lowered : public testing::TestWithParam<bool> {
     return ends;
   }
 
-  static auto end_at(std::vector<double> milliseconds) {
-    return testing::Pointwise(testing::DoubleNear(1e-6), std::move(milliseconds));
+  static auto end_at(const std::vector<double>& milliseconds) {
+    return testing::Pointwise(testing::DoubleNear(1e-6), milliseconds);
   }
 
   Platform platform_ = flat_machine(R"({"network": {"latency": "0 us"}})");

@@ -88,10 +88,11 @@ std::vector<Claim> claims_about(const Input& job, double factor) {
   after.reserve(kUpgrades.size());
   for (const Upgrade& upgrade : kUpgrades) after.push_back(step_of(upgraded(job, upgrade, factor)));
   std::vector<Claim> claims;
-  for (const auto& [part, limit] : before["limits"]["step"].items()) {
-    const auto named = std::ranges::find_if(kUpgrades, [&](const Upgrade& upgrade) {
-      return std::ranges::count(upgrade.limits, limit.get<std::string>()) > 0;
-    });
+  for (const auto& entry : before["limits"]["step"].items()) {
+    const std::string& part = entry.key();
+    const std::string limit = entry.value();
+    const auto named = std::ranges::find_if(
+        kUpgrades, [&](const Upgrade& upgrade) { return std::ranges::count(upgrade.limits, limit) > 0; });
     if (named == kUpgrades.end()) continue;
     const auto time = [&](const Json& result) { return result["breakdown"]["step"][part + "_s"].get<double>(); };
     std::vector<double> savings;
