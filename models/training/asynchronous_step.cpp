@@ -27,23 +27,6 @@ struct AsyncCosts {
   Limit limit;
 };
 
-void check_asynchronous(const Scenario& scenario) {
-  const Layout& layout = scenario.layout;
-  for (const auto& [key, value] : {std::pair{"model_parallel", layout.model_parallel},
-                                   {"batchnorm_group", layout.batchnorm_group},
-                                   {"grad_accumulation", layout.grad_accumulation}}) {
-    if (value > 1)
-      scenario.source.fail(key, "must be 1 in asynchronous training, where each device is a worker of its own");
-  }
-  if (layout.ranks() > kMostAsyncWorkers) {
-    scenario.source.fail("nodes", fmt::format("{} asynchronous workers are more than the limit of {}", layout.ranks(),
-                                              kMostAsyncWorkers));
-  }
-  if (const Count wanted = scenario.sync.policy.wait_for; wanted > layout.ranks()) {
-    scenario.sync.source.fail("wait_for", fmt::format("{} is more than the {} workers", wanted, layout.ranks()));
-  }
-}
-
 AsyncCosts async_costs(const StepContext& context) {
   constexpr Bandwidth kUsualHostMemory{30e9};
   const Scenario& scenario = context.scenario;
@@ -271,8 +254,24 @@ PendingStep plan_parameter_server(const StepContext& context, const AsyncCosts& 
 
 }  // namespace
 
+void check_asynchronous(const Scenario& scenario) {
+  const Layout& layout = scenario.layout;
+  for (const auto& [key, value] : {std::pair{"model_parallel", layout.model_parallel},
+                                   {"batchnorm_group", layout.batchnorm_group},
+                                   {"grad_accumulation", layout.grad_accumulation}}) {
+    if (value > 1)
+      scenario.source.fail(key, "must be 1 in asynchronous training, where each device is a worker of its own");
+  }
+  if (layout.ranks() > kMostAsyncWorkers) {
+    scenario.source.fail("nodes", fmt::format("{} asynchronous workers are more than the limit of {}", layout.ranks(),
+                                              kMostAsyncWorkers));
+  }
+  if (const Count wanted = scenario.sync.policy.wait_for; wanted > layout.ranks()) {
+    scenario.sync.source.fail("wait_for", fmt::format("{} is more than the {} workers", wanted, layout.ranks()));
+  }
+}
+
 PendingStep asynchronous_step(const StepContext& context) {
-  check_asynchronous(context.scenario);
   const AsyncCosts costs = async_costs(context);
   return context.scenario.sync.method == SyncMethod::kAsyncAllreduce ? plan_async_allreduce(context, costs)
                                                                      : plan_parameter_server(context, costs);

@@ -46,6 +46,7 @@ Limit limit_of(ComputeLimit limit) {
 }
 
 Allocation training_allocation(const Scenario& scenario, const SimulationOptions& options) {
+  if (scenario.sync.asynchronous()) check_asynchronous(scenario);
   const Layout& layout = scenario.layout;
   const Count servers = scenario.sync.server_nodes(layout.training_nodes());
   if (servers > 0) check_servers(scenario, servers, options.exhaustive);

@@ -65,7 +65,8 @@ struct StepContext {
 
 Limit limit_of(ComputeLimit limit);
 
-/// The nodes and devices that train, and any parameter servers. Throws InputError if the machine has no room for those.
+/// The nodes and devices that train, and any parameter servers. Throws InputError if the machine has no room for
+/// those, or the layout does not suit the way of synchronising.
 Allocation training_allocation(const Scenario& scenario, const SimulationOptions& options);
 
 /// By the scenario's `sync.method`.
