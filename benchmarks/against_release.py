@@ -1,9 +1,10 @@
 """Time and memory of predictions and sweeps, beside release 5d38510 in the same run.
 
-The exit status is 1 if a case fails, or takes more than twice the release's time or memory.
+The exit status is 1 if a case fails, or takes more than twice the release's time or memory and is no known miss.
 """
 
 import argparse
+import math
 import os
 import subprocess
 import sys
@@ -27,9 +28,11 @@ class Case:
     """Timed runs of each build, after the one that measures memory. With 0, that one is timed."""
     cores: int | None = None
     """None is all of them."""
+    known_miss: bool = False
+    """docs/performance.md says why it is slower than the target."""
 
-    def exhaustive(self) -> "Case":
-        return Case(f"{self.name}, exhaustive", (*self.arguments, "--exhaustive"), repeats=0)
+    def exhaustive(self, *, known_miss: bool = False) -> "Case":
+        return Case(f"{self.name}, exhaustive", (*self.arguments, "--exhaustive"), repeats=0, known_miss=known_miss)
 
 
 def run_cases(scratch: Path) -> Iterator[Case]:
@@ -86,6 +89,13 @@ def contention_cases() -> Iterator[Case]:
         yield Case(name, jobs.predict("abci", "deepcam", 256, *fields))
     split = "model_parallel=4"
     yield Case(f"contention: CosmoFlow on 256 ABCI nodes, {split}", jobs.predict("abci", "cosmoflow", 256, split))
+
+    yield Case("contention: ResNet-50 on 16 ABCI nodes", jobs.predict("abci", "resnet50", 16)).exhaustive()
+    for name, job in [
+        ("ResNet-50 on 16 ABCI nodes", ("abci", "resnet50", 16)),
+        ("CosmoFlow on 64 Fugaku nodes", ("fugaku", "cosmoflow", 64)),
+    ]:
+        yield Case(f"contention: {name}, {streamed}", jobs.predict(*job, streamed)).exhaustive(known_miss=True)
 
     grid = (*jobs.grid_sweep(2000), *jobs.setting(streamed))
     yield Case(f"contention: sweep of 2,000 points on one core, {streamed}", grid, repeats=1, cores=1)
@@ -146,19 +156,19 @@ def measure(case: Case, release: Path, current: Path) -> list[Timing]:
     return timings
 
 
-def compare(case: Case, release: Path, current: Path) -> bool:
-    """Prints the case's row, and returns whether it met both targets."""
+def compare(case: Case, release: Path, current: Path) -> float:
+    """Prints the case's row, and returns the larger of its ratios: infinity if it failed."""
     try:
         old, new = measure(case, release, current)
     except CommandFailed as failure:
         print_row(case.name, *["", "", "", "FAILED"] * 2)
         print(failure, file=sys.stderr)
-        return False
+        return math.inf
     slower, larger = new.seconds / old.seconds, new.megabytes / old.megabytes
     times = f"{old.seconds:.3f} s", f"{new.seconds:.3f} s", f"{slower:.2f}", verdict(slower <= TARGET_RATIO)
     memories = f"{old.megabytes:.0f} MB", f"{new.megabytes:.0f} MB", f"{larger:.2f}", verdict(larger <= TARGET_RATIO)
     print_row(case.name, *times, *memories)
-    return max(slower, larger) <= TARGET_RATIO
+    return max(slower, larger)
 
 
 def program_path(text: str) -> Path:
@@ -191,9 +201,14 @@ def main() -> int:
         header = ("case", f"time, {RELEASE}", "now", "ratio", within, f"memory, {RELEASE}", "now", "ratio", within)
         print_row(*header)
         print_row(*["---"] * len(header))
-        met = sum(compare(case, release, options.current) for case in cases)
+        ratios = [compare(case, release, options.current) for case in cases]
+    met = sum(ratio <= TARGET_RATIO for ratio in ratios)
     print(f"\n{met} of {len(cases)} cases are within {TARGET_RATIO} times the release's time and memory.")
-    return 0 if met == len(cases) else 1
+    expected = [
+        ratio <= TARGET_RATIO or (case.known_miss and math.isfinite(ratio))
+        for case, ratio in zip(cases, ratios, strict=True)
+    ]
+    return 0 if all(expected) else 1
 
 
 if __name__ == "__main__":

@@ -86,6 +86,10 @@ class Plan {
   /// none of its own. Only a plan that is explained by another can replay.
   ActivityId replay(Label label, PlanRef plan, std::uint64_t repeats = 1, After after = {});
 
+  /// For a plan that is replayed: nothing else uses its resources while it runs. So SimGrid runs it the first time, and
+  /// every later replay takes as long.
+  void set_undisturbed() { undisturbed_ = true; }
+
   /// The first reading is the plan's length. Without any, that is the time until all activities have finished.
   void read(Reading reading) { readings_.push_back(std::move(reading)); }
   /// For a plan too large to differentiate. It takes its slopes and its breakdowns from `smaller`, which has the same
@@ -96,6 +100,7 @@ class Plan {
   [[nodiscard]] const std::vector<Activity>& activities() const { return activities_; }
   [[nodiscard]] const std::vector<Reading>& readings() const { return readings_; }
   [[nodiscard]] const PlanRef& explanation() const { return explanation_; }
+  [[nodiscard]] bool undisturbed() const { return undisturbed_; }
 
  private:
   ActivityId add(Activity activity);
@@ -104,6 +109,7 @@ class Plan {
   std::vector<Activity> activities_;
   std::vector<Reading> readings_;
   PlanRef explanation_;
+  bool undisturbed_ = false;
 };
 
 inline PlanRef share(Plan plan) { return std::make_shared<const Plan>(std::move(plan)); }

@@ -18,7 +18,8 @@ double power_of_two_above(double x) { return x > 0 ? std::ldexp(1, std::max(std:
 struct Batch {
   World& world;
   std::vector<WirePlan> plans;
-  std::vector<double> lengths;  ///< Of the plans that have run.
+  std::vector<double>
+      lengths;  ///< Of the plans that have run. Of those that are replayed, only the undisturbed have one.
 };
 
 /// Calls `visit` with every transfer of a plan, and once with those of each plan that it replays.
@@ -120,7 +121,7 @@ class ScaledLinks {
 /// Starts a plan's activities as those before them finish. It can run many times, one after another.
 class PlanRun {
  public:
-  PlanRun(const Batch& batch, const WirePlan& plan, ScaledLinks& links)
+  PlanRun(Batch& batch, const WirePlan& plan, ScaledLinks& links)
       : batch_(batch), plan_(plan), links_(links), states_(plan.activities.size()) {
     for (std::uint32_t id = 0; id < states_.size(); ++id) {
       for (const std::uint32_t earlier : plan.activities[id].after) states_[earlier].followers.push_back(id);
@@ -171,8 +172,15 @@ class PlanRun {
       run.reset();
       return finish(id);
     }
-    if (!run) run = std::make_unique<PlanRun>(batch_, batch_.plans[plan_.activities[id].inner], links_);
-    run->start([this, id, repeats] { replay(id, repeats - 1); });
+    const std::int32_t inner = plan_.activities[id].inner;
+    if (const double known = batch_.lengths[inner]; known > 0) {
+      return links_.after(repeats * known, [this, id] { replay(id, 0); });
+    }
+    if (!run) run = std::make_unique<PlanRun>(batch_, batch_.plans[inner], links_);
+    run->start([this, id, inner, repeats, began = links_.now()] {
+      if (batch_.plans[inner].undisturbed) batch_.lengths[inner] = links_.now() - began;
+      replay(id, repeats - 1);
+    });
   }
 
   void finish(std::uint32_t id) {
@@ -184,7 +192,7 @@ class PlanRun {
     if (--left_ == 0) links_.after(0, std::move(done_));
   }
 
-  const Batch& batch_;
+  Batch& batch_;
   const WirePlan& plan_;
   ScaledLinks& links_;
   std::vector<State> states_;

@@ -28,11 +28,12 @@ struct WirePlan {
   std::vector<Activity> activities;
   std::vector<std::pair<ActivityId, double>> length;  ///< The terms of its first reading.
   bool only_replayed = false;                         ///< It runs inside other plans, on their resources.
+  bool undisturbed = false;                           ///< See Plan::set_undisturbed.
   bool keeps_order = true;                            ///< Whether to report the order of its events.
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(capacities, activities, length, only_replayed, keeps_order);
+    archive(capacities, activities, length, only_replayed, undisturbed, keeps_order);
   }
 };
 

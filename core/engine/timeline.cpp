@@ -21,7 +21,9 @@ struct PlanList {
   std::int32_t add(const PlanRef& plan, bool replayed = false) {
     if (const auto found = index.find(plan.get()); found != index.end()) return found->second;
     if (plan->explanation()) add(plan->explanation());
-    WirePlan numbers{.only_replayed = replayed, .keeps_order = !replayed && !plan->explanation()};
+    WirePlan numbers{.only_replayed = replayed,
+                     .undisturbed = plan->undisturbed(),
+                     .keeps_order = !replayed && !plan->explanation()};
     for (const Plan::Resource& resource : plan->resources()) numbers.capacities.push_back(resource.capacity.value());
     numbers.activities.reserve(plan->activities().size());
     for (const Plan::Activity& activity : plan->activities()) {

@@ -23,7 +23,8 @@ class Unfolder {
         machine_(machine),
         table_(table) {}
 
-  UnfoldedCollective unfold() && {
+  UnfoldedCollective unfold(bool undisturbed) && {
+    if (undisturbed) plan_.set_undisturbed();
     last_ = {plan_.delay({}, slowed(costing_.overheads.launch().plain()))};
     for (const SchedulePhase& phase : costing_.schedule) std::visit([this](const auto& any) { add(any); }, phase);
     return {share(std::move(plan_)), messages_};
@@ -141,10 +142,10 @@ class Unfolder {
 }  // namespace
 
 UnfoldedCollective every_message(const work::Collective& collective, Site site, Stream stream, JobMachine& machine,
-                                 ResourceTable& table) {
+                                 ResourceTable& table, bool undisturbed) {
   const CollectiveChoice& choice = machine.communicator(site, *collective.library).choose(collective.call);
   if (!choice.overheads) return {share(Plan())};
-  return Unfolder(collective, choice, site, stream, machine, table).unfold();
+  return Unfolder(collective, choice, site, stream, machine, table).unfold(undisturbed);
 }
 
 }  // namespace epochcast::models

@@ -10,7 +10,8 @@ struct UnfoldedCollective {
 };
 
 /// Every message of every rank, on the links that it crosses. Throws InputError for more than can be simulated.
+/// `undisturbed` says that no other stream uses those links.
 UnfoldedCollective every_message(const work::Collective& collective, Site site, Stream stream, JobMachine& machine,
-                                 ResourceTable& table);
+                                 ResourceTable& table, bool undisturbed);
 
 }  // namespace epochcast::models

@@ -59,7 +59,7 @@ class GraphRouter {
       const auto* collective = std::get_if<work::Collective>(&leaf->task->work);
       legs.emplace_back();
       if (collective != nullptr && detail_ == Detail::kEveryRank) {
-        unfold(*leaf, *collective);
+        unfold(*leaf, *collective, !(leaf->uses & beside[leaf->stream] & ResourceKinds::links()).any());
         continue;
       }
       if (collective != nullptr) note_approximations(*leaf, *collective);
@@ -149,10 +149,10 @@ class GraphRouter {
   }
 
   /// Buckets of one size share their messages.
-  void unfold(RoutedTask& leaf, const work::Collective& collective) {
+  void unfold(RoutedTask& leaf, const work::Collective& collective, bool undisturbed) {
     const auto [entry, fresh] = unfolded_.try_emplace(
         {&choice_of(leaf, collective), leaf.stream, collective.slowdown.value(), collective.transport.value()});
-    if (fresh) entry->second = every_message(collective, leaf.task->site, leaf.stream, machine_, table_);
+    if (fresh) entry->second = every_message(collective, leaf.task->site, leaf.stream, machine_, table_, undisturbed);
     leaf.messages = entry->second.plan;
     result_.messages += entry->second.messages * static_cast<double>(collective.repeats);
   }

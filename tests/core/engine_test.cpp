@@ -139,6 +139,18 @@ TEST(Engine, AReplaySharesTheResourcesOfItsPlan) {
   EXPECT_NEAR(timeline.spans[1].finish.value(), 6, 1e-9);
 }
 
+TEST(Engine, AnUndisturbedPlanIsSimulatedOnceHoweverOftenItIsReplayed) {
+  Plan plan, one;
+  one.transfer({}, Bytes(3), {{plan.resource(kLink, Bandwidth(2))}});
+  one.set_undisturbed();
+  const PlanRef message = share(std::move(one));
+  plan.replay({}, message, 1'000'000'000, {plan.replay({}, message, 2)});
+  plan.explain_by(one_message(1));
+  const Timeline timeline = simulate(share(std::move(plan)));
+  EXPECT_NEAR(timeline.spans[0].finish.value(), 3, 1e-4);
+  EXPECT_NEAR(timeline.spans[1].finish.value(), 1.5e9 + 3, 1e3);
+}
+
 TEST(Engine, AScaledCapacitySlowsTheFlowsUnderWay) {
   // 10 s of work, at a quarter of the rate from 2 s to 6 s. Its second part starts in between.
   Plan plan;
