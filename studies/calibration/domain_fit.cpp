@@ -25,7 +25,9 @@ double unexplained_sd(const std::vector<const DomainFit::Figure*>& figures, doub
         std::max(0.0, std::pow(figure->held_out_error / kNinetyPercent, 2) - std::pow(figure->held_out_sd, 2)));
   }
   const auto count = static_cast<double>(needed.size());
-  const auto ninth_decile = needed.begin() + static_cast<std::ptrdiff_t>(std::ceil(0.9 * count)) - 1;
+  // A new figure falls below the k-th smallest of n with the probability k / (n + 1), not k / n.
+  const auto ninth_decile =
+      needed.begin() + static_cast<std::ptrdiff_t>(std::min(count, std::ceil(0.9 * (count + 1)))) - 1;
   std::nth_element(needed.begin(), ninth_decile, needed.end());
   return std::sqrt((count * *ninth_decile + kWeightSoFar * so_far * so_far) / (count + kWeightSoFar));
 }
