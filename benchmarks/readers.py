@@ -41,6 +41,20 @@ def trace(steps: int) -> str:
     return json.dumps({"traceEvents": events})
 
 
+def megatron_log(steps: int) -> str:
+    line = " iteration {}/ 9999999 | elapsed time per iteration (ms): 1460.8 | global batch size: 64 |\n"
+    return "".join(line.format(step) for step in range(1, steps))
+
+
+def progress_bar(steps: int) -> str:
+    drawing = "Epoch 0:  50%|#####     | {}/9999999 [{}:{:02}:{:02}<10:00,  1.00it/s, loss=0.3]\r"
+    return "".join(drawing.format(step, step // 3600, step // 60 % 60, step % 60) for step in range(steps))
+
+
+def wandb_history(steps: int) -> str:
+    return "_step,_runtime,train/loss\n" + "".join(f"{10 * step},{step}.5,0.3\n" for step in range(steps))
+
+
 INPUTS = {
     "table.csv": (table, 25_000),
     "mlperf.txt": (mlperf_log, 2500),
@@ -50,6 +64,9 @@ INPUTS = {
     "ior.txt": (repeated("ior.txt"), 1000),
     "fio.json": (fio_report, 1000),
     "kineto.json": (trace, 1000),
+    "megatron.log": (megatron_log, 25_000),
+    "tqdm.out": (progress_bar, 25_000),
+    "wandb.csv": (wandb_history, 25_000),
 }
 
 

@@ -2,11 +2,14 @@
 
 #include <fmt/format.h>
 
+#include <filesystem>
 #include <limits>
+#include <nlohmann/json.hpp>
 #include <optional>
 #include <utility>
 
 #include "core/input/load.hpp"
+#include "core/traced.hpp"
 
 namespace epochcast::platforms {
 namespace {
@@ -106,14 +109,29 @@ std::optional<Input> name_in_calibration(const Input& platform) {
   return inherited ? inherited : platform.find("name");
 }
 
+/// Tells apart platforms that have no name. A what-if keeps that of the platform that it changes.
+std::string name_from_hardware(const Input& platform) {
+  if (const std::optional<Input> base = platform.find("extends")) return name_from_hardware(resolve(*base, "platform"));
+  std::size_t first = 0;
+  while (first + 1 < platform.layer_count() && !platform.as_of("node", first)) ++first;
+  nlohmann::json hardware;  // Its keys are sorted.
+  for (const char* key : {"node", "network", "storage"}) {
+    if (const std::optional<Input> part = platform.as_of(key, first)) hardware[key] = part->json();
+  }
+  const std::filesystem::path file = platform.where();
+  return fmt::format("{}-{:06x}", file.extension() == ".json" ? file.stem().string() : std::string(kUnnamed),
+                     stable_hash(hardware.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace)) >> 40U);
+}
+
 }  // namespace
 
 Platform load_platform(const Input& reference) { return parse_platform(resolve(reference, "platform")); }
 
 Platform parse_platform(const Input& input) {
-  Platform platform = platform_fields().parse(input, {.name = "unnamed"});
+  Platform platform = platform_fields().parse(input, {.name = std::string(kUnnamed)});
   const std::optional<Input> fitted = name_in_calibration(input);
-  platform.calibrated_as = fitted ? fitted->text() : platform.name;
+  platform.nameless = !fitted;
+  platform.calibrated_as = fitted ? fitted->text() : name_from_hardware(input);
   const Count domain = platform.node.fabric.nodes;
   if (domain > platform.nodes) {
     input.at("node").at("fabric").fail(

@@ -12,6 +12,9 @@ namespace epochcast::platforms {
 
 inline constexpr Count kMostNodes = 2'000'000;
 
+/// The name of a platform that states none.
+inline constexpr std::string_view kUnnamed = "unnamed";
+
 struct Node {
   Device device;
   Count devices = 1;
@@ -29,6 +32,9 @@ struct Platform {
   std::string name;
   /// The name under which its fitted terms are kept. A platform that `extends` another inherits it.
   std::string calibrated_as;
+  /// It states neither, so `calibrated_as` is made from its file's name and its hardware. A calibration that has terms
+  /// under kUnnamed still gives it those. The shipped one has none.
+  bool nameless = false;
   Count nodes = 0;
   Node node;
   NetworkSpec network;

@@ -4,21 +4,17 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstdlib>
-#include <filesystem>
 #include <string>
 #include <system_error>
 #include <vector>
 
 #include "core/errors.hpp"
+#include "core/python_process.hpp"
 
 namespace epochcast::bindings {
 
 void hand_over_to_python(std::span<char*> arguments) {
-  const auto checkout = std::filesystem::canonical("/proc/self/exe").parent_path().parent_path().parent_path();
-  std::string python = checkout / ".venv/bin/python";
-  if (!std::filesystem::exists(python)) python = "python3";
-  if (const char* chosen = std::getenv("EPOCHCAST_PYTHON")) python = chosen;
+  std::string python = python_interpreter();
   std::string flag = "-m";
   std::string package = "epochcast";
   std::vector<char*> command{python.data(), flag.data(), package.data()};

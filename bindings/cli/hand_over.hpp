@@ -16,8 +16,7 @@ inline constexpr std::array<std::pair<std::string_view, std::string_view>, 3> kP
     {"measure", "Time a workload's layers with PyTorch on this machine"},
 }};
 
-/// Becomes `python -m epochcast ARGUMENTS`. The interpreter is $EPOCHCAST_PYTHON, or else that of the checkout's
-/// .venv, or else python3.
+/// Becomes `python -m epochcast ARGUMENTS`, in python_interpreter().
 [[noreturn]] void hand_over_to_python(std::span<char*> arguments);
 
 }  // namespace epochcast::bindings

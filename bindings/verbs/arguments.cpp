@@ -4,6 +4,7 @@
 
 #include "studies/calibration/calibration_file.hpp"
 #include "studies/readers/reader.hpp"
+#include "studies/tables/table_translation.hpp"
 
 namespace epochcast::bindings {
 
@@ -32,7 +33,7 @@ Calibration calibration_argument(const Input& arguments) {
   return given->text() == "priors" ? Calibration() : open_calibration_file(given->path());
 }
 
-std::vector<Input> rows_argument(const Input& arguments, std::string_view key, Notes& notes) {
+std::vector<Input> rows_argument(const Input& arguments, std::string_view key, Notes& notes, RowUse use) {
   const Input given = arguments.at(key);
   const Input stated(arguments.find("set").value_or(Input()).json(), "--set");
   std::vector<std::string> paths;
@@ -44,9 +45,10 @@ std::vector<Input> rows_argument(const Input& arguments, std::string_view key, N
       paths.push_back(item.path());
     }
   }
-  if (paths.empty()) return rows;
-  for (Input& row : read_measurements(paths, stated, notes)) rows.push_back(std::move(row));
-  return rows;
+  if (!paths.empty()) {
+    for (Input& row : read_measurements(paths, stated, notes)) rows.push_back(std::move(row));
+  }
+  return translate_table(std::move(rows), stated, use, notes);
 }
 
 }  // namespace epochcast::bindings

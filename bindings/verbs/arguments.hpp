@@ -6,6 +6,7 @@
 #include "bindings/verbs/verb.hpp"
 #include "core/fit/calibration.hpp"
 #include "studies/calibration/sign_result.hpp"
+#include "studies/tables/row_translation.hpp"
 
 namespace epochcast::bindings {
 
@@ -21,7 +22,9 @@ inline constexpr Option kStatedOption{"set", Option::kAssignments,
 /// The `calibration` argument: a path, an object, "priors", or else the shipped one.
 Calibration calibration_argument(const Input& arguments);
 
-/// The rows of the argument `key`, with `set` applied: paths of tables and logs, or rows as objects.
-std::vector<Input> rows_argument(const Input& arguments, std::string_view key, Notes& notes);
+/// The rows of the argument `key`, with `set` applied: paths of tables and logs, or rows as objects. They
+/// come under our column names, whatever their own were.
+std::vector<Input> rows_argument(const Input& arguments, std::string_view key, Notes& notes,
+                                 RowUse use = RowUse::kMeasurements);
 
 }  // namespace epochcast::bindings

@@ -18,7 +18,8 @@ Json run_table(const Input& arguments, const Calibration& calibration, Session& 
     if (arguments.has(key))
       arguments.fail(key, "does not go with `table`, whose rows say it all; `set` changes a column");
   }
-  Json results = predict_table(rows_argument(arguments, "table", session.notes), calibration, session.progress);
+  const std::vector<Input> rows = rows_argument(arguments, "table", session.notes, RowUse::kQuestions);
+  Json results = predict_table(rows, calibration, session.progress);
   for (const Json& row : results) {
     if (!row.contains("error")) continue;
     if (session.status == 0) session.notes.warn("not every row could be predicted: " + row["error"].get<std::string>());

@@ -22,7 +22,7 @@ Json typed_cell(std::string_view column, const Json& cell) {
 Json run_read(const Input& arguments, Session& session) {
   if (!arguments.has("files")) throw InputError("read needs a log, a table or a folder of logs");
   Json rows = Json::array();
-  for (const Input& row : rows_argument(arguments, "files", session.notes)) {
+  for (const Input& row : rows_argument(arguments, "files", session.notes, RowUse::kListing)) {
     Json& typed = rows.emplace_back(Json::object());
     for (const auto& [column, cell] : row.members()) typed[column] = typed_cell(column, cell.json());
   }
@@ -33,7 +33,8 @@ Json run_read(const Input& arguments, Session& session) {
 
 Verb read_verb() {
   return {"read",
-          "Turn logs of MLPerf HPC, nccl-tests, OSU, IMB, IOR, fio or the PyTorch profiler into a table",
+          "Turn logs into a table: TensorBoard, Lightning, Weights & Biases, progress bars, Megatron-LM, torchtitan, "
+          "the Hugging Face Trainer, MLPerf HPC, nccl-tests, OSU, IMB, IOR, fio or the PyTorch profiler",
           {{"files", Option::kArguments, "Logs (plain or gzip), tables, or folders of them"}, kStatedOption},
           run_read};
 }

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "core/input/text.hpp"
 #include "core/quantity.hpp"
 
 namespace epochcast::bindings {
@@ -46,6 +47,24 @@ std::string format_field(std::string_view key, const Json& value) {
   if (key.ends_with("_j")) return to_text(Joules(number));
   const bool whole = number == std::floor(number) || std::abs(number) >= 1000;
   return whole && std::abs(number) < 1e15 ? fmt::format("{:.0f}", number) : fmt::format("{:.3g}", number);
+}
+
+std::string wrapped(std::string_view paragraph, std::string_view first, std::string_view rest) {
+  constexpr std::size_t kColumns = 100;
+  std::string text;
+  std::string line(first);
+  bool empty = true;
+  for (const std::string_view word : split(paragraph, ' ')) {
+    if (!empty && line.size() + 1 + word.size() > kColumns) {
+      text += line + '\n';
+      line = rest;
+    } else if (!empty) {
+      line += ' ';
+    }
+    line += word;
+    empty = false;
+  }
+  return text + line + '\n';
 }
 
 std::string format_table(const Json& rows, std::vector<std::string> columns) {

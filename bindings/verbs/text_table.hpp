@@ -12,6 +12,10 @@ namespace epochcast::bindings {
 /// A value for a person. A number takes its unit from the key: `step_s` 0.25 is "250 ms".
 std::string format_field(std::string_view key, const Json& value);
 
+/// A paragraph in lines of at most 100 columns, where its words allow. The first starts with `first`, and the rest with
+/// `rest`.
+std::string wrapped(std::string_view paragraph, std::string_view first = "", std::string_view rest = "");
+
 /// A list of objects in aligned columns. Without `columns`: every key that has a plain value in some row.
 std::string format_table(const Json& rows, std::vector<std::string> columns = {});
 

@@ -11,6 +11,7 @@ Verb layers_verb();
 Verb read_verb();
 Verb calibrate_verb();
 Verb validate_verb();
+Verb suggest_verb();
 Verb list_verb();
 Verb show_verb();
 
@@ -26,6 +27,7 @@ std::span<const Verb> verbs() {
       read_verb(),
       calibrate_verb(),
       validate_verb(),
+      suggest_verb(),
       list_verb(),
       show_verb(),
   };

@@ -4,49 +4,15 @@
 
 #include <algorithm>
 #include <cmath>
-#include <mutex>
 #include <nlohmann/json.hpp>
 #include <numeric>
 #include <set>
-#include <unordered_map>
 
+#include "core/fit/calibration_slot.hpp"
 #include "core/fit/spreads.hpp"
 #include "core/input/catalog.hpp"
 
 namespace epochcast::core {
-
-/// One domain. Parsing and factorising wait until something needs them.
-struct Calibration::Slot {
-  explicit Slot(std::function<Posterior()> load) : load_(std::move(load)) {}
-
-  const Posterior& posterior() {
-    std::call_once(loaded_, [&] {
-      posterior_ = std::exchange(load_, nullptr)();
-      for (std::size_t i = 0; i < posterior_.estimates.size(); ++i) index_[posterior_.estimates[i].parameter->key] = i;
-    });
-    return posterior_;
-  }
-  const Posterior::Estimate* find(std::uint64_t key) {
-    const Posterior& all = posterior();
-    const auto found = index_.find(key);
-    return found == index_.end() ? nullptr : &all.estimates[found->second];
-  }
-  const Covariance& covariance() {
-    std::call_once(factorised_, [&] { covariance_ = std::make_unique<Covariance>(posterior()); });
-    return *covariance_;
-  }
-
-  /// Set where its values stand in for another's, which then says what was measured.
-  std::shared_ptr<Slot> original;
-
- private:
-  std::function<Posterior()> load_;
-  std::once_flag loaded_;
-  std::once_flag factorised_;
-  Posterior posterior_;
-  std::unordered_map<std::uint64_t, std::size_t> index_;
-  std::unique_ptr<Covariance> covariance_;
-};
 
 namespace {
 
@@ -76,7 +42,6 @@ Calibration Calibration::shipped() {
 Calibration Calibration::shipped_first_stage() { return from_catalog("calibration-first-stage"); }
 
 Calibration Calibration::from_json(const Input& file) {
-  file.allow({"schema", "version", "domains"});
   Calibration calibration;
   for (const auto& [domain, input] : file.at("domains").members()) {
     calibration = calibration.with(domain, Posterior::from_json(input));
@@ -87,19 +52,22 @@ Calibration Calibration::from_json(const Input& file) {
 
 Json Calibration::to_json() const {
   Json domains = Json::object();
-  for (const auto& [domain, slot] : domains_) {
+  const Calibration others = shared();
+  for (const auto& [domain, slot] : others.domains_) {
     if (!slot->posterior().estimates.empty()) domains[domain] = slot->posterior().to_json();
   }
   return {{"schema", kSchema}, {"version", EPOCHCAST_VERSION}, {"domains", std::move(domains)}};
 }
 
+bool Calibration::absorbed(std::string_view domain, std::uint64_t key) const {
+  return absorbing_ && domain != traced_domain_ &&
+         std::ranges::binary_search(absorbing_->posterior().absorbed, fingerprint_of_key(key));
+}
+
 Posterior::Estimate Calibration::look_up(Slot* slot, std::string_view name, double prior_sd, bool traced) const {
   const std::uint64_t key = stable_hash(name);
   const Posterior::Estimate* estimate = slot == nullptr ? nullptr : slot->find(key);
-  if (!traced || (absorbing_ && domain_of(name) != traced_domain_ &&
-                  std::ranges::binary_search(absorbing_->posterior().absorbed, fingerprint_of_key(key)))) {
-    return {nullptr, estimate != nullptr ? estimate->value : 0};
-  }
+  if (!traced || absorbed(domain_of(name), key)) return {nullptr, estimate != nullptr ? estimate->value : 0};
   if (estimate != nullptr) return *estimate;
   return {&Parameter::named(name, prior_sd * (slot == nullptr ? 1 : spread_scale(slot->posterior(), name))), 0};
 }
@@ -119,6 +87,28 @@ bool Calibration::knows(std::string_view name) const {
   return (slot->second->original ? slot->second->original : slot->second)->find(stable_hash(name)) != nullptr;
 }
 
+bool Calibration::is_as_shipped(std::string_view domain) const {
+  const Calibration ours = shipped();
+  const auto slot = domains_.find(domain);
+  const auto shipped_slot = ours.domains_.find(domain);
+  return slot != domains_.end() && shipped_slot != ours.domains_.end() && slot->second == shipped_slot->second;
+}
+
+Traced Calibration::untangled(const Traced& x) const {
+  Traced result = x;
+  // A fit that leans on other domains comes first, since it brings in their own parameters.
+  for (const bool leaning : {true, false}) {
+    for (const auto& [domain, slot] : domains_) {
+      if (!slot->own || slot->own->leans_on_others != leaning) continue;
+      std::vector<Traced::Slope> made_up_for = slot->own->made_up_for(result);
+      std::erase_if(made_up_for,
+                    [&](const auto& each) { return absorbed(each.parameter->domain(), each.parameter->key); });
+      result += Traced(0, std::move(made_up_for));
+    }
+  }
+  return result;
+}
+
 double Calibration::variance(const Traced& x, std::string_view domain) const {
   const auto within = [&](const Traced::Slope& each) { return each.parameter->domain() == domain; };
   if (std::ranges::none_of(x.slopes(), within)) return 0;  // The domain may then never be parsed.
@@ -126,6 +116,13 @@ double Calibration::variance(const Traced& x, std::string_view domain) const {
 }
 
 std::vector<double> Calibration::covariances(std::span<const Traced> figures, std::string_view domain) const {
+  std::vector<Traced> independent;
+  independent.reserve(figures.size());
+  for (const Traced& figure : figures) independent.push_back(untangled(figure));
+  return plain_covariances(independent, domain);
+}
+
+std::vector<double> Calibration::plain_covariances(std::span<const Traced> figures, std::string_view domain) const {
   struct Gradient {
     std::vector<double> fitted;                ///< Whitened. Empty if it has no slope by an estimate.
     std::map<std::uint64_t, double> unfitted;  ///< By key, in units of the prior's spread.
@@ -145,7 +142,7 @@ std::vector<double> Calibration::covariances(std::span<const Traced> figures, st
         unfitted[parameter->key] = slope * parameter->prior_sd;
       }
     }
-    if (!fitted.empty()) fitted = slot->second->covariance().whiten(fitted);
+    if (!fitted.empty()) fitted = slot->second->whiten(fitted);
   }
   std::vector<double> result;
   result.reserve(figures.size() * figures.size());
@@ -163,10 +160,11 @@ std::vector<double> Calibration::covariances(std::span<const Traced> figures, st
 }
 
 double Calibration::variance(const Traced& x) const {
+  const Traced independent = untangled(x);
   std::set<std::string_view> domains;
-  for (const Traced::Slope& each : x.slopes()) domains.insert(each.parameter->domain());
+  for (const Traced::Slope& each : independent.slopes()) domains.insert(each.parameter->domain());
   double sum = 0;
-  for (const std::string_view domain : domains) sum += variance(x, domain);
+  for (const std::string_view domain : domains) sum += plain_covariances({&independent, 1}, domain).front();
   return sum;
 }
 
@@ -179,6 +177,18 @@ double Calibration::residual_sd(std::string_view domain, std::string_view field,
 Calibration Calibration::with_warning(std::string warning) const {
   Calibration copy = *this;
   copy.warning_ = std::move(warning);
+  return copy;
+}
+
+Calibration Calibration::named(std::string name) const {
+  Calibration copy = *this;
+  copy.name_ = std::move(name);
+  return copy;
+}
+
+Calibration Calibration::with_recipe(Input recipe) const {
+  Calibration copy = *this;
+  copy.recipe_ = std::move(recipe);
   return copy;
 }
 
@@ -235,13 +245,43 @@ std::vector<std::string> Calibration::domains() const {
   return names;
 }
 
+const OwnFit* Calibration::own_fit(std::string_view domain) const {
+  const auto found = domains_.find(domain);
+  if (found == domains_.end()) return nullptr;
+  const Slot& slot = found->second->original ? *found->second->original : *found->second;
+  return slot.own ? &slot.own->fit : nullptr;
+}
+
+Calibration Calibration::with_own_fit(std::string_view domain, OwnFit fit) const {
+  const auto slot = domains_.find(domain);
+  std::shared_ptr<Slot> under = slot == domains_.end() ? nullptr : slot->second;
+  if (under && under->own) under = under->own->under;
+  Calibration copy = *this;
+  copy.domains_[std::string(domain)] = Slot::on_top_of(std::move(under), domain, std::move(fit));
+  return copy;
+}
+
+Calibration Calibration::shared() const {
+  Calibration copy = *this;
+  for (const auto& [domain, slot] : domains_) {
+    const Slot& fitted = slot->original ? *slot->original : *slot;
+    if (!fitted.own) continue;
+    if (fitted.own->under) {
+      copy.domains_[domain] = fitted.own->under;
+    } else {
+      copy.domains_.erase(domain);
+    }
+  }
+  return copy;
+}
+
 EffectSum::EffectSum(const Calibration& calibration, std::string_view domain)
     : calibration_(calibration), domain_(domain), traced_(calibration.traces(domain)) {
   if (const auto slot = calibration.domains_.find(domain); slot != calibration.domains_.end())
     slot_ = slot->second.get();
 }
 
-void EffectSum::add_named(double prior_sd, std::initializer_list<std::string_view> parts) {
+void EffectSum::add_named(double prior_sd, std::initializer_list<std::string_view> parts, double weight) {
   fmt::memory_buffer buffer;
   buffer.append(domain_);
   for (const std::string_view part : parts) {
@@ -249,8 +289,8 @@ void EffectSum::add_named(double prior_sd, std::initializer_list<std::string_vie
     buffer.append(part);
   }
   const auto [parameter, value] = calibration_.look_up(slot_, {buffer.data(), buffer.size()}, prior_sd, traced_);
-  value_ += value;
-  if (parameter != nullptr) slopes_.push_back({parameter, 1});
+  value_ += weight * value;
+  if (parameter != nullptr) slopes_.push_back({parameter, weight});
 }
 
 }  // namespace epochcast::core

@@ -4,66 +4,24 @@
 
 #include <Eigen/SparseCholesky>
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <utility>
 
-#include "core/input/text.hpp"
+#include "core/fit/stored_numbers.hpp"
 
 namespace epochcast::core {
-namespace {
-
-double significant(double x, int digits) { return parse_number(fmt::format("{:.{}g}", x, digits)).value_or(0); }
-
-double log_spread(const Input& sd, Sign sign) {
-  constexpr double kWidestSpread = 50;
-  if (sd.number(sign) > kWidestSpread) sd.fail("is the spread of a logarithm, and must be at most 50");
-  return sd.number(sign);
-}
-
-/// "column:value column:value ...", which keeps a file of thousands of entries short and quick to read.
-void parse_information_row(const Input& text, std::uint32_t row, std::vector<Posterior::Entry>& into) {
-  const std::string entries = text.text();
-  if (entries.empty()) return;
-  for (const std::string_view entry : split(entries, ' ')) {
-    const std::size_t colon = entry.find(':');
-    const std::optional<double> column = parse_number(entry.substr(0, colon));
-    const std::optional<double> value = parse_number(entry.substr(colon + 1));
-    if (colon == std::string_view::npos || !column || !value || *column < 0 || *column > row) {
-      text.fail(quoted(entry) + " is not an earlier parameter's index, a colon and a number");
-    }
-    into.push_back({row, static_cast<std::uint32_t>(*column), *value});
-  }
-}
-
-std::vector<std::uint32_t> parse_fingerprints(const Input& input, std::string_view key) {
-  std::vector<std::uint32_t> numbers;
-  const std::string prints = input.text_or(key, "");
-  for (const std::string_view print : split(prints, ' ')) {
-    std::uint32_t number = 0;
-    if (print.empty()) continue;
-    if (std::from_chars(print.data(), print.data() + print.size(), number, 16).ec != std::errc{}) {
-      input.fail(key, quoted(print) + " is not a hexadecimal fingerprint");
-    }
-    numbers.push_back(number);
-  }
-  std::sort(numbers.begin(), numbers.end());
-  return numbers;
-}
-
-}  // namespace
 
 Posterior Posterior::from_json(const Input& input) {
-  constexpr double kLargestEffect = 50;
   input.allow({"parameters", "residual_sd", "measurements", "spread_scales", "absorbed"});
   Posterior posterior;
   for (const Input& item : input.at("parameters").items()) {
     item.allow({"name", "value", "sd", "prior_sd", "information"});
-    const double value = item.at("value").number(Sign::kAny);
-    if (std::abs(value) > kLargestEffect) item.fail("value", "is a logarithm, and must lie between -50 and 50");
-    if (const auto row = item.find("information")) {
-      parse_information_row(*row, posterior.estimates.size(), posterior.information);
+    const double value = log_effect(item.at("value"));
+    if (const auto information = item.find("information")) {
+      const auto row = static_cast<std::uint32_t>(posterior.estimates.size());
+      for (const auto& [column, entry] : parse_sparse_row(*information, row + 1))
+        posterior.information.push_back({row, column, entry});
     }
     const double prior_sd = log_spread(item.at("prior_sd"), Sign::kPositive);
     posterior.estimates.push_back({&Parameter::named(item.at("name").text(), prior_sd), value});

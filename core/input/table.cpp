@@ -10,6 +10,7 @@
 #include <nlohmann/json.hpp>
 #include <optional>
 #include <set>
+#include <utility>
 
 #include "core/input/decimal_mark.hpp"
 #include "core/input/text.hpp"
@@ -37,9 +38,12 @@ class CsvScanner {
 
   /// The next record that is neither empty nor a comment.
   std::optional<CsvRecord> next() {
+    comment_ = {};
     while (!rest_.empty()) {
       CsvRecord record{.line = line_};
-      if (rest_.starts_with("# ") || rest_.starts_with("```")) {
+      const bool may_be_comment = !std::exchange(at_header_, false);
+      if (may_be_comment && (rest_.starts_with("# ") || rest_.starts_with("```"))) {
+        if (rest_.starts_with('#')) comment_ = rest_, comment_line_ = line_;
         take(rest_.find_first_of("\r\n"));
       } else {
         do {
@@ -55,6 +59,14 @@ class CsvScanner {
       if (!record.cells.empty()) return record;
     }
     return std::nullopt;
+  }
+
+  /// A scanner that starts with the last comment above the latest record, and reads it as a record.
+  [[nodiscard]] CsvScanner from_comment() const {
+    CsvScanner scanner(comment_, stops_[0]);
+    scanner.line_ = comment_line_;
+    scanner.at_header_ = true;
+    return scanner;
   }
 
  private:
@@ -86,6 +98,9 @@ class CsvScanner {
   std::string_view rest_;
   std::string stops_;
   std::size_t line_ = 1;
+  std::string_view comment_;  ///< To the end of the text.
+  std::size_t comment_line_ = 0;
+  bool at_header_ = false;
 };
 
 /// The header is the first of the top records with the most cells that read as names, under any separator.
@@ -95,6 +110,7 @@ CsvScanner find_csv_header(std::string_view text) {
     return !cell.empty() && std::isalpha(static_cast<unsigned char>(cell[0])) != 0 &&
            cell.find_first_of(kCsvSeparators) == std::string::npos;
   };
+  const auto is_number = [](const std::string& cell) { return parse_number(cell).has_value(); };
   CsvScanner best(text, ',');
   std::ptrdiff_t most = 0;
   for (const char separator : kCsvSeparators) {
@@ -105,6 +121,13 @@ CsvScanner find_csv_header(std::string_view text) {
       if (!record) break;
       const std::ptrdiff_t names = std::count_if(record->cells.begin(), record->cells.end(), is_name);
       if (names > most) best = before, most = names;
+      // "# GPUs,..." is a header and no comment if it has a cell for each of the next record's, which has a number.
+      const std::optional<CsvRecord> comment = scanner.from_comment().next();
+      if (!comment || !std::ranges::any_of(record->cells, is_number)) continue;
+      const bool fits =
+          comment->cells.size() == record->cells.size() || (above == 0 && comment->cells.size() > record->cells.size());
+      const std::ptrdiff_t commented = 1 + std::count_if(comment->cells.begin(), comment->cells.end(), is_name);
+      if (fits && commented > std::max<std::ptrdiff_t>(most, 1)) best = scanner.from_comment(), most = commented;
     }
   }
   return best;

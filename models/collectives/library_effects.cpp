@@ -7,6 +7,8 @@
 #include <utility>
 
 #include "models/parameters/collectives.hpp"
+#include "models/parameters/resemblance.hpp"
+#include "models/parameters/trends.hpp"
 
 namespace epochcast::models {
 namespace {
@@ -42,27 +44,62 @@ LibraryEffects::LibraryEffects(const Library& library, const Platform& platform,
       own_(library.borrowed ? library.name : library.calibrated_as),
       transport_(group_named("any", kind_of_network(platform.network))),
       fabric_(library.host_buffers ? "" : group_named("in", kind_of_fabric(platform.node))),
-      machine_("on-" + platform.calibrated_as),
+      machine_(group_of_machine(platform)),
       release_(group_named(machine_, setup.version)),
-      source_(group_named("by", setup.source)) {}
+      source_(group_named("by", setup.source)),
+      resembled_(group_named("on", resembled_machine(platform, calibration, "collectives"))),
+      users_own_(is_users_own(platform, calibration, "collectives")) {
+  if (!resembled_.empty() && measured()) resembled_.clear();
+}
 
-bool LibraryEffects::measured() const {
-  return calibration_.knows(fmt::format("collectives.{}.{}.{}", own_, machine_, collective_term::kNoise.name)) ||
-         calibration_.knows(fmt::format("collectives.{}.{}.{}", own_, machine_, collective_term::kEnqueue.name));
+void LibraryEffects::add_own(EffectSum& sum, const Term<>& term, std::string_view along, double weight) const {
+  if (users_own_) sum.add(term.spreads.machine, {own_, machine_, along, term.name}, weight);
+  if (!resembled_.empty()) sum.add(term.spreads.machine, {own_, resembled_, along, term.name}, kResemblance * weight);
+}
+
+Traced LibraryEffects::own_network_rate(Count nodes) const {
+  if (!users_own_ && resembled_.empty()) return 1;
+  EffectSum sum(calibration_, "collectives");
+  add_own(sum, trend_term::kNetworkRate, "links", 1);
+  for (Count from = 2; from < nodes; from *= 2) {
+    const double done = std::min(1.0, std::log2(static_cast<double>(nodes) / static_cast<double>(from)));
+    add_own(sum, trend_term::kNetworkBend, fmt::format("nodes-from-{}", from), done);
+  }
+  return exp(std::move(sum).total());
+}
+
+Traced LibraryEffects::own_fabric_rate() const {
+  EffectSum sum(calibration_, "collectives");
+  add_own(sum, trend_term::kFabricRate, "links", 1);
+  return exp(std::move(sum).total());
+}
+
+std::string LibraryEffects::group_of_machine(const Platform& platform) const {
+  // The shipped fit has no unnamed machine, and looking for one would parse it.
+  if (platform.nameless && !calibration_.is_as_shipped("collectives")) {
+    if (std::string unnamed = group_named("on", kUnnamed); measured_on(unnamed)) return unnamed;
+  }
+  return group_named("on", platform.calibrated_as);
+}
+
+bool LibraryEffects::measured_on(const std::string& machine) const {
+  return calibration_.knows(fmt::format("collectives.{}.{}.{}", own_, machine, collective_term::kNoise.name)) ||
+         calibration_.knows(fmt::format("collectives.{}.{}.{}", own_, machine, collective_term::kEnqueue.name));
 }
 
 const Traced& LibraryEffects::sum_of_effects(const std::string& term, const Spreads& spreads) {
   const auto [entry, fresh] = known_.try_emplace(term);
   if (!fresh) return entry->second;
   EffectSum sum(calibration_, "collectives");
-  const auto add = [&](double spread, const std::string& library, const std::string& group) {
-    if (!group.empty()) sum.add(spread, {library, group, term});
+  const auto add = [&](double spread, const std::string& library, const std::string& group, double weight = 1) {
+    if (!group.empty()) sum.add(spread, {library, group, term}, weight);
   };
   sum.add(spreads.all, {shared_, term});
   if (own_ != shared_) sum.add(spreads.family, {own_, term});
   add(spreads.transport, shared_, transport_);
   add(spreads.architecture, shared_, fabric_);
-  add(spreads.machine, own_, machine_);
+  add(spreads.machine, own_, machine_, resembled_.empty() ? 1 : kBesidesResemblance);
+  add(spreads.machine, own_, resembled_, kResemblance);
   add(spreads.release, own_, release_);
   add(spreads.source, own_, source_);
   return entry->second = std::move(sum).total();

@@ -26,17 +26,26 @@ class LibraryEffects {
   /// flat beyond.
   Traced value(const Term<>& term, Bytes size, int first, int last);
 
+  /// Factors on what the links deliver, by which a user's own timings are followed where the other terms cannot explain
+  /// them. That of the network wanders with the nodes. Both are 1 on other machines.
+  [[nodiscard]] Traced own_network_rate(Count nodes) const;
+  [[nodiscard]] Traced own_fabric_rate() const;
+
   /// Whether the calibration holds a measurement of this library on this machine.
-  [[nodiscard]] bool measured() const;
+  [[nodiscard]] bool measured() const { return measured_on(machine_); }
 
  private:
+  void add_own(EffectSum& sum, const Term<>& term, std::string_view along, double weight) const;
+  [[nodiscard]] std::string group_of_machine(const Platform& platform) const;
+  [[nodiscard]] bool measured_on(const std::string& machine) const;
   const Traced& sum_of_effects(const std::string& term, const Spreads& spreads);
 
   const Calibration& calibration_;
   const std::string& shared_;  ///< The library whose effects on kinds of machine apply.
   const std::string& own_;     ///< The same, unless this library only borrows those.
   /// The groups, as effects name them. One that does not apply is empty.
-  std::string transport_, fabric_, machine_, release_, source_;
+  std::string transport_, fabric_, machine_, release_, source_, resembled_;
+  bool users_own_;  ///< The calibration's own rows were measured on this machine.
   std::map<std::string, Traced> known_;
 };
 

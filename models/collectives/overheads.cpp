@@ -61,7 +61,7 @@ Overheads::Overheads(const Library& library, const Platform& platform, const Int
     loss += beyond_group * effects.value(kCongestion) * of_algorithm(kAlgorithmCongestion);
     queueing_ = beyond_group * effects.value(kQueueing) * of_algorithm(kAlgorithmQueueing);
   }
-  network_efficiency_ = protocol.payload / (1 + loss);
+  network_efficiency_ = protocol.payload / (1 + loss) * effects.own_network_rate(call.team.nodes());
   if (library.host_buffers) {
     copy_factor_ = effects.value(kCopyRate);
   } else {
@@ -69,6 +69,7 @@ Overheads::Overheads(const Library& library, const Platform& platform, const Int
         protocol.payload / (1 + protocol.fabric_loss * of_protocol(kFabricLoss) * of_algorithm(kAlgorithmFabricLoss));
     if (const auto load = call.algorithm.fabric_load)
       fabric_efficiency_ = min(fabric_efficiency_ / load(call.team), Traced(1));
+    fabric_efficiency_ *= effects.own_fabric_rate();
   }
 
   const CollectiveOp op = call.algorithm.op;

@@ -68,6 +68,7 @@ constexpr std::array<LimitEntry, kLimits> kLimitEntries = [] {
       {kStartUpAndCache, "start-up, and filling the cache"},
       {kFramework, "the framework"},
       {kConvergence, "convergence"},
+      {kUnexplained, "a trend in your runs"},
       {kNone, "none"},
   });
 }();

@@ -63,6 +63,7 @@ enum class Limit : Cause {
   kStartUpAndCache,
   kFramework,
   kConvergence,
+  kUnexplained,
   kNone
 };
 

@@ -6,6 +6,7 @@
 #include "models/parameters/networks.hpp"
 #include "models/parameters/runs.hpp"
 #include "models/parameters/storage.hpp"
+#include "models/parameters/trends.hpp"
 #include "models/parameters/updates.hpp"
 
 namespace epochcast::models {
@@ -19,9 +20,11 @@ std::span<const TableSection> parameter_table() {
       {"networks", "framework", framework_term::kAll},
       {"networks", "unmeasured", unmeasured_term::kAll},
       {"collectives", "library", collective_term::kAll},
+      {"collectives", "trend", trend_term::kOfCollectives},
       {"storage", "tier", storage_term::kAll},
       {"runs", "run", run_term::kAll},
       {"runs", "convergence", convergence_term::kAll},
+      {"runs", "trend", trend_term::kOfRuns},
       {"updates", "stack", update_term::kAll},
   });
   return kSections;
@@ -50,6 +53,7 @@ std::vector<std::pair<std::string_view, double>> named_spreads(const Spreads& sp
       {"variant", spreads.variant},
       {"point", spreads.point},
       {"rules", spreads.rules},
+      {"job", spreads.job},
       {"source", spreads.source},
   };
   std::erase_if(named, [](const auto& each) { return each.second == 0; });

@@ -68,6 +68,7 @@ struct Spreads {
   double variant = 0;  ///< A workload that is calibrated as another.
   double point = 0;    ///< One of a workload's convergence points.
   double rules = 0;    ///< One round of a benchmark's rules.
+  double job = 0;      ///< A user's own runs of one stack with one workload on one machine.
   double source = 0;   ///< Rows that were measured together, and so with the same settings.
 };
 

@@ -92,6 +92,10 @@ Convergence convergence(const Scenario& scenario, double batch, const Calibratio
   const Traced tilt = kTilt.at(effect(kTilt.name, kTilt.spreads.workload * (level_sd / kLevel.spreads.workload)));
   Traced level = kLevel.at(effect(kLevel.name, level_sd) + effect(name_of(scenario.rules), kLevel.spreads.rules) +
                            effect(family, kLevel.spreads.family));
+  // How quickly a job converges does not depend on its machine.
+  if (const auto& job = scenario.own_job; job && job->shares_stack && !job->is_carried())
+    level *= calibration.factor(fmt::format("{}{}.epochs", OwnJob::kPrefix, job->name),
+                                std::hypot(kLevel.spreads.family, kLevel.spreads.rules));
   Traced spread = RunTerms(scenario, calibration).overhead(run_term::kSeedSpread) *
                   kSpread.at(effect(kSpread.name, kSpread.spreads.workload + level_sd / 2));
   if (open) {

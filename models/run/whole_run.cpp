@@ -72,6 +72,19 @@ void note_storage_routes(const Scenario& scenario, const DataSpec& data, Notes& 
   if (data.staging == Staging::kBurstBuffer) note("platform.storage.burst_buffer.via", *storage.burst_buffer);
 }
 
+/// Time that the model cannot explain is a part of its own. Where the runs are quicker than it can explain, every part
+/// shrinks alike.
+void follow_own_runs(RunTimes& run, const Traced& factor) {
+  StepTime& step = run.step;
+  run.unexplained = factor.value();
+  if (run.unexplained > 1) {
+    step.parts.push_back({Part::kUnexplained, step.time.plain() * (run.unexplained - 1), Limit::kUnexplained});
+  } else {
+    for (TimePart& part : step.parts) part.time = part.time * run.unexplained;
+  }
+  step.time = step.time * factor;
+}
+
 void apply_given(RunTimes& run, const GivenTimes& given) {
   if (given.train_epoch) run.rescale_to(*given.train_epoch);
   if (given.eval) run.eval = *given.eval;
@@ -138,6 +151,8 @@ PendingRun plan_run(const Scenario& scenario, const Calibration& calibration, co
     const auto passes = static_cast<double>(scenario.layout.grad_accumulation);
     RunTimes run{.step = step.finish(all.first(step.plans.size())), .data = data};
     if (run.step.time.value() <= 0) scenario.source.fail("workload", "its step takes no time at all");
+    const Traced unexplained = unexplained_factor(scenario, terms.calibration());
+    follow_own_runs(run, unexplained);
     run.train_epoch = run.step.time * (scenario.samples_per_epoch / run.step.samples);
     add_evaluation(run, scenario, terms, queue.fed_time(eval_pass));
     run.eval_limit = main_limit(eval_pass.breakdown()).limit;
@@ -148,7 +163,8 @@ PendingRun plan_run(const Scenario& scenario, const Calibration& calibration, co
     run.warm_up = terms.overhead(run_term::kWarmUp);
     if (fills_cache) {
       const Duration eval_lag = queue.fed_time(others[3]) - queue.fed_time(eval_pass);
-      run.warm_up += cold_start(data, scenario, queue.fed_time(others[2]) / passes - run.step.time, eval_lag);
+      run.warm_up +=
+          cold_start(data, scenario, queue.fed_time(others[2]) / passes - run.step.time / unexplained, eval_lag);
     }
 
     const Convergence needed = convergence(scenario, run.step.samples.value() * passes, terms.calibration(), notes);

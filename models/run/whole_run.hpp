@@ -12,7 +12,8 @@ namespace epochcast::models {
 /// The parts of a run. SimGrid times a step, the same while a cache fills, an evaluation step and the staging; the rest
 /// is counting.
 struct RunTimes {
-  StepTime step;  ///< With any stall for input.
+  StepTime step;           ///< With any stall for input.
+  double unexplained = 1;  ///< The step over its simulation, by which it follows the user's own runs.
   Duration train_epoch;
   Duration eval;            ///< One evaluation.
   Duration between_epochs;  ///< Logging, shuffling and checkpoints.

@@ -17,13 +17,21 @@ StorageTier tier_data_sheet(const StorageSpec& storage, Tier tier) {
   return (tier == Tier::kLocal ? storage.local : storage.burst_buffer).value_or(StorageTier{});
 }
 
+std::string_view name_in_storage(const Platform& platform, const Calibration& calibration) {
+  const auto of_unnamed = [](const Posterior::Estimate& each) {
+    return each.parameter->name.starts_with(fmt::format("storage.{}.", kUnnamed));
+  };
+  const bool pooled = platform.nameless && std::ranges::any_of(calibration.posterior("storage").estimates, of_unnamed);
+  return pooled ? kUnnamed : platform.calibrated_as;
+}
+
 }  // namespace
 
 TierLimits effective_limits(const Platform& platform, Tier tier, Access access, const Calibration& calibration,
                             Unmeasured unmeasured) {
   const double none = kUnlimited.value();
-  const std::string site =
-      fmt::format("storage.{}.{}", platform.calibrated_as, kTierNames.at(static_cast<std::size_t>(tier)));
+  const std::string site = fmt::format("storage.{}.{}", name_in_storage(platform, calibration),
+                                       kTierNames.at(static_cast<std::size_t>(tier)));
   const std::string direction = fmt::format("{}.{}", site, kAccessNames.at(static_cast<std::size_t>(access)));
   // The term multiplies `base`, and `stated` holds where nothing has measured it.
   const auto fitted = [&](const std::string& stem, const TermDefinition& term, double base, double stated) {

@@ -23,11 +23,13 @@ enum class Part : Account {
   kTraining,
   kEvaluation,
   kBetweenEpochs,
-  kSlowestInstance
+  kSlowestInstance,
+  kUnexplained
 };
-inline constexpr std::array<std::string_view, 14> kPartNames{
-    "compute", "overhead", "optimizer", "stragglers", "communication", "input",          "copies",
-    "server",  "staging",  "warm_up",   "training",   "evaluation",    "between_epochs", "slowest_instance"};
+inline constexpr std::array<std::string_view, 15> kPartNames{
+    "compute",  "overhead",   "optimizer",      "stragglers",       "communication",
+    "input",    "copies",     "server",         "staging",          "warm_up",
+    "training", "evaluation", "between_epochs", "slowest_instance", "unexplained"};
 
 constexpr Account account_of(Part part) { return static_cast<Account>(part); }
 inline std::string_view name_of(Part part) { return kPartNames[account_of(part)]; }

@@ -4,6 +4,8 @@
 
 #include <cmath>
 
+#include "models/parameters/resemblance.hpp"
+
 namespace epochcast::models {
 
 // Every run depends on the time of its kernels.
@@ -40,7 +42,11 @@ Traced RunTerms::sum_of_effects(const TermDefinition& term) const {
   if (device.kind == "gpu" && !device.vendor.empty() && device.vendor != "nvidia")
     sum.add(spreads.vendor, {"vendor", device.vendor, term.name});
   sum.add(spreads.release, {"stack", scenario_.stack.name, term.name});
-  sum.add(spreads.machine, {"platform", scenario_.platform.calibrated_as, term.name});
+  const bool resembling = !scenario_.resembles.empty();
+  sum.add(spreads.machine, {"platform", scenario_.platform.calibrated_as, term.name},
+          resembling ? kBesidesResemblance : 1);
+  if (resembling) sum.add(spreads.machine, {"platform", scenario_.resembles, term.name}, kResemblance);
+  if (const auto& job = scenario_.own_job) sum.add(job->spread(spreads), {"job", job->name, term.name}, job->share());
   sum.add(spreads.architecture, {"architecture", device.architecture, term.name});
   sum.add(spreads.device, {"device", device.calibrated_as, term.name});
   // A device that is only like another may differ from it as much as two architectures do.

@@ -16,6 +16,7 @@
 #include "models/run/data_settings.hpp"
 #include "models/run/economy.hpp"
 #include "models/training/layout.hpp"
+#include "models/training/own_job.hpp"
 #include "models/training/stack.hpp"
 #include "models/training/sync_spec.hpp"
 #include "platforms/placement_policy.hpp"
@@ -55,6 +56,8 @@ struct Scenario {
   std::string calibrated_as;  ///< The name under which the workload's fitted terms are kept.
   Stack stack;
   Precision precision = Precision::kFp32;
+  std::optional<OwnJob> own_job;  ///< Where the user has calibrated runs of it.
+  std::string resembles;          ///< The user's machine from which the platform learns. Usually empty.
 
   bool check_memory = true;  ///< Whether a batch that does not fit the device is refused.
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
+#include <iterator>
 #include <set>
-#include <unordered_map>
+#include <utility>
 
 #include "core/fit/spreads.hpp"
 #include "studies/calibration/residual_spreads.hpp"
@@ -13,93 +13,30 @@
 namespace epochcast::studies {
 namespace {
 
-/// A time of zero has no logarithm.
-constexpr double kLeastPrediction = 1e-12;
-
-/// The residuals of some cases' fitted figures, as a function of one domain's parameters.
-class FigureErrors {
- public:
-  FigureErrors(const Calibration& start, std::string_view domain, std::span<const Case* const> cases)
-      : start_(start), domain_(domain) {
-    std::unordered_map<std::string_view, std::size_t> of_configuration;
-    std::vector<std::size_t> predicted_by;
-    std::vector<double> repeats;
-    std::map<std::string_view, double> of_source;
-    for (const Case* each : cases) {
-      std::size_t index = distinct_.size();
-      if (!each->configuration.empty()) index = of_configuration.try_emplace(each->configuration, index).first->second;
-      if (index == distinct_.size()) {
-        distinct_.push_back(each);
-        repeats.push_back(0);
-        ++of_source[each->source];
-      }
-      predicted_by.push_back(index);
-      ++repeats[index];
-    }
-    for (std::size_t i = 0; i < cases.size(); ++i) {
-      const double shared = cases[i]->source.empty() ? 1 : weight_in_source(of_source[cases[i]->source]);
-      for (const Measured& measured : cases[i]->measured) {
-        if (!measured.fitted) continue;
-        figures_.push_back({cases[i], &measured});
-        links_.push_back({predicted_by[i], measured.weight * shared / repeats[predicted_by[i]]});
-      }
+/// Adds the parameters of other domains on which the figures depend.
+void add_absorbed(const FigureErrors& errors, const Calibration& start, std::string_view domain, Posterior& fitted) {
+  const Calibration there = start.with(domain, {.estimates = fitted.estimates, .absorbed = fitted.absorbed});
+  std::set<std::uint32_t> absorbed(fitted.absorbed.begin(), fitted.absorbed.end());
+  for (const Traced& error : errors.under(there.tracing_doubt(domain))) {
+    for (const auto& [parameter, slope] : error.slopes()) {
+      if (slope != 0 && parameter->domain() != domain) absorbed.insert(fingerprint_of_key(parameter->key));
     }
   }
-
-  [[nodiscard]] std::vector<Residual> residuals(const std::vector<Posterior::Estimate>& point,
-                                                const SpreadScales& scales) const {
-    const Calibration there = start_.with(domain_, {.estimates = point, .spread_scales = scales});
-    const std::vector<Answer> answers = answer_cases(distinct_, there.tracing(domain_), false);
-    std::vector<Residual> residuals;
-    residuals.reserve(figures_.size());
-    for (std::size_t f = 0; f < figures_.size(); ++f) {
-      const Measured& measured = *figures_[f].measured;
-      const Traced predicted = max(answers[links_[f].answer].fields.at(measured.field), kLeastPrediction);
-      residuals.push_back({log(predicted / measured.value), measured.sd, links_[f].weight});
-    }
-    return residuals;
-  }
-
-  /// Adds the parameters of other domains on which the figures depend.
-  void add_absorbed(Posterior& fitted) const {
-    const Calibration there = start_.with(domain_, {.estimates = fitted.estimates, .absorbed = fitted.absorbed});
-    const std::vector<Answer> answers = answer_cases(distinct_, there.tracing_doubt(domain_), false);
-    std::set<std::uint32_t> absorbed(fitted.absorbed.begin(), fitted.absorbed.end());
-    for (std::size_t f = 0; f < figures_.size(); ++f) {
-      for (const auto& [parameter, slope] : answers[links_[f].answer].fields.at(figures_[f].measured->field).slopes()) {
-        if (slope != 0 && parameter->domain() != domain_) absorbed.insert(fingerprint_of_key(parameter->key));
-      }
-    }
-    fitted.absorbed.assign(absorbed.begin(), absorbed.end());
-  }
-
-  [[nodiscard]] const std::vector<DomainFit::Figure>& figures() const { return figures_; }
-
- private:
-  struct Link {
-    std::size_t answer;  ///< Index into `distinct_`.
-    double weight;
-  };
-
-  /// The rows of one source share errors, so beyond a few dozen their weight grows as the root of their number.
-  static double weight_in_source(double configurations) {
-    constexpr double kIndependentRows = 50;
-    return std::min(1.0, std::sqrt(kIndependentRows / configurations));
-  }
-
-  const Calibration& start_;
-  std::string_view domain_;
-  std::vector<const Case*> distinct_;
-  std::vector<DomainFit::Figure> figures_;
-  std::vector<Link> links_;  ///< One for each figure.
-};
+  fitted.absorbed.assign(absorbed.begin(), absorbed.end());
+}
 
 /// A rough fit under the spreads so far shows what they should be. The fit then goes on under those.
-FitResult fit_with_spreads(const FigureErrors& errors, Posterior prior, bool learns,
+FitResult fit_with_spreads(const FigureErrors& errors, const Calibration& start, std::string_view domain, bool learns,
                            const std::function<void()>& each_evaluation) {
   constexpr double kRoughGain = 5;
+  Posterior prior = start.posterior(domain);
   const auto evaluate = [&](const std::vector<Posterior::Estimate>& point) {
-    std::vector<Residual> residuals = errors.residuals(point, prior.spread_scales);
+    const Calibration there = start.with(domain, {.estimates = point, .spread_scales = prior.spread_scales});
+    std::vector<Residual> residuals;
+    for (Traced& error : errors.under(there.tracing(domain))) {
+      const std::size_t f = residuals.size();
+      residuals.push_back({std::move(error), errors.figures()[f].measured->sd, errors.pooled_weight(f)});
+    }
     if (each_evaluation) each_evaluation();
     return residuals;
   };
@@ -120,20 +57,52 @@ FitResult fit_with_spreads(const FigureErrors& errors, Posterior prior, bool lea
 
 DomainFit fit_domain(const Calibration& start, const TableKind& kind, std::span<const Case* const> cases,
                      const std::function<void()>& each_evaluation) {
-  // Fewer say little of any spread, and a user's few runs should not move what the shipped fit says of other machines.
+  // Fewer say little of any spread.
   constexpr std::size_t kFewestRowsForSpreads = 30;
   const std::string_view domain = kind.domain;
-  const FigureErrors errors(start, domain, cases);
-  FitResult fit = fit_with_spreads(errors, start.posterior(domain),
-                                   kind.learns_spreads && cases.size() >= kFewestRowsForSpreads, each_evaluation);
-  std::vector<DomainFit::Figure> figures = errors.figures();
+  const FigureErrors errors(cases);
+  FitResult fit = fit_with_spreads(errors, start, domain, kind.learns_spreads && cases.size() >= kFewestRowsForSpreads,
+                                   each_evaluation);
+  std::vector<FittedFigure> figures = errors.figures();
   learn_residual_spreads(start, domain, fit, figures);
-  if (kind.builds_on_others) errors.add_absorbed(fit.posterior);
+  if (kind.builds_on_others) add_absorbed(errors, start, domain, fit.posterior);
+  for (FittedFigure& figure : figures)
+    figure.noise = std::max(figure.measured->sd, start.residual_sd(domain, figure.measured->field, 0));
   std::vector<std::uint32_t>& prints = fit.posterior.measurements;
-  for (const Case* each : cases) prints.push_back(fingerprint(*each));
-  std::sort(prints.begin(), prints.end());
-  prints.erase(std::unique(prints.begin(), prints.end()), prints.end());
+  std::ranges::set_union(std::exchange(prints, {}), sorted_fingerprints(cases), std::back_inserter(prints));
   return {start.with(domain, std::move(fit.posterior)), std::move(figures), fit.converged};
+}
+
+DomainFit fit_domain_without_wild_rows(const Calibration& start, const TableKind& kind,
+                                       std::span<const Case* const> cases,
+                                       const std::function<void()>& each_evaluation) {
+  constexpr double kWildSds = 5;
+  constexpr double kWildFactor = 8;
+  DomainFit fit = fit_domain(start, kind, cases, each_evaluation);
+  std::vector<const Case*> wild;
+  for (const FittedFigure& figure : fit.figures) {
+    const double least = std::max(kWildSds * std::hypot(figure.noise, figure.held_out_sd), std::log(kWildFactor));
+    if (figure.measured == figure.source->measured.data() && std::abs(figure.held_out_error) > least)
+      wild.push_back(figure.source);
+  }
+  if (wild.empty() || 2 * wild.size() >= cases.size()) return fit;
+  std::vector<const Case*> rest(cases.begin(), cases.end());
+  std::erase_if(rest, [&](const Case* each) { return std::ranges::find(wild, each) != wild.end(); });
+  fit = fit_domain(start, kind, rest, each_evaluation);
+  const FigureErrors of_wild(wild);
+  const std::vector<Traced> errors = of_wild.under(fit.calibration.tracing(""));
+  for (std::size_t f = 0; f < errors.size(); ++f) {
+    const FittedFigure& figure = of_wild.figures()[f];
+    fit.figures.push_back(
+        {figure.source, figure.measured, errors[f].value(), errors[f].value(), 0, figure.measured->sd, true});
+  }
+  return fit;
+}
+
+std::vector<std::uint32_t> sorted_fingerprints(std::span<const Case* const> cases) {
+  std::set<std::uint32_t> prints;
+  for (const Case* each : cases) prints.insert(fingerprint(*each));
+  return {prints.begin(), prints.end()};
 }
 
 std::size_t count_fitted(const Posterior& posterior, std::span<const Case> cases) {

@@ -5,28 +5,27 @@
 #include <vector>
 
 #include "core/fit/least_squares.hpp"
-#include "studies/tables/table_kind.hpp"
+#include "studies/calibration/figure_errors.hpp"
 
 namespace epochcast::studies {
 
 /// One domain, fitted to some cases.
 struct DomainFit {
-  struct Figure {
-    const Case* source;
-    const Measured* measured;
-    double error;           ///< log(predicted / measured) in the fit.
-    double held_out_error;  ///< The same had its row been left out, to first order.
-    double held_out_sd;     ///< What the parameters' uncertainty alone would then have been.
-  };
-
   Calibration calibration;  ///< The start, with this domain replaced.
-  std::vector<Figure> figures;
+  std::vector<FittedFigure> figures;
   bool converged;
 };
 
-/// Updates `start`'s posterior for the kind's domain with the cases.
+/// Pools the cases with the rows of `start`: they move every term of the kind's domain.
 DomainFit fit_domain(const Calibration& start, const TableKind& kind, std::span<const Case* const> cases,
                      const std::function<void()>& each_evaluation = {});
+
+/// The same, but a row whose first figure is wildly unlike what the others imply is set aside, and the fit repeated.
+DomainFit fit_domain_without_wild_rows(const Calibration& start, const TableKind& kind,
+                                       std::span<const Case* const> cases,
+                                       const std::function<void()>& each_evaluation = {});
+
+std::vector<std::uint32_t> sorted_fingerprints(std::span<const Case* const> cases);
 
 /// How many of the cases this posterior was fitted to.
 std::size_t count_fitted(const Posterior& posterior, std::span<const Case> cases);

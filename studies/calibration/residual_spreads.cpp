@@ -39,7 +39,7 @@ struct Sample {
 using Samples = std::map<std::string, Sample>;
 
 Samples leave_out_rows(const Calibration& fitted, std::string_view domain, std::span<const Residual> residuals,
-                       std::span<DomainFit::Figure> figures) {
+                       std::span<FittedFigure> figures) {
   // A sample of a large table says as much about the spread as all of it.
   constexpr std::size_t kMostHeldOut = 3000;
   std::vector<std::size_t> starts;
@@ -53,7 +53,7 @@ Samples leave_out_rows(const Calibration& fitted, std::string_view domain, std::
   for (std::size_t row = 0; row < rows; row += rows / kMostHeldOut + 1) {
     std::size_t f = starts[row];
     for (const HeldOut& held_out : hold_out(residuals.subspan(f, starts[row + 1] - f), fitted, domain)) {
-      DomainFit::Figure& figure = figures[f++];
+      FittedFigure& figure = figures[f++];
       figure.held_out_error = held_out.error;
       figure.held_out_sd = held_out.sd;
       const Measured& measured = *figure.measured;
@@ -66,7 +66,7 @@ Samples leave_out_rows(const Calibration& fitted, std::string_view domain, std::
 }
 
 Samples leave_out_machines(const Calibration& fitted, std::string_view domain, std::span<const Residual> residuals,
-                           std::span<const DomainFit::Figure> figures) {
+                           std::span<const FittedFigure> figures) {
   constexpr std::size_t kFewestMachines = 5;
   constexpr std::size_t kMostFigures = 300;  // Of one machine. Leaving them out takes the cube of their number.
   std::map<std::string_view, std::vector<std::size_t>> of_machine;
@@ -96,7 +96,7 @@ Samples leave_out_machines(const Calibration& fitted, std::string_view domain, s
 }  // namespace
 
 void learn_residual_spreads(const Calibration& start, std::string_view domain, FitResult& fit,
-                            std::span<DomainFit::Figure> figures) {
+                            std::span<FittedFigure> figures) {
   const Calibration fitted = start.with(domain, fit.posterior);
   auto& spreads = fit.posterior.residual_sd;
   for (const auto& [key, sample] : leave_out_rows(fitted, domain, fit.residuals, figures))

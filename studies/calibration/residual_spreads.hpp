@@ -11,6 +11,6 @@ namespace epochcast::studies {
 /// then each machine. It sets the posterior's `residual_sd`, and the errors of the figures, which are in the order of
 /// the fit's residuals. `start` is the calibration before the fit.
 void learn_residual_spreads(const Calibration& start, std::string_view domain, FitResult& fit,
-                            std::span<DomainFit::Figure> figures);
+                            std::span<FittedFigure> figures);
 
 }  // namespace epochcast::studies

@@ -71,6 +71,12 @@ void parse_setup(const Input& input, CollectiveQuery& query) {
   }
 }
 
+/// How far the user's own timings on the machine stray from their fit. Zero if there are none.
+double noise_of_own_rows(const Platform& platform, const Calibration& calibration) {
+  const OwnFit* fit = calibration.own_fit("collectives");
+  return fit == nullptr ? 0 : fit->facts.find("noise").value_or(Input()).number_or(platform.calibrated_as, 0);
+}
+
 }  // namespace
 
 CollectiveQuery parse_collective(const Input& input, Platform platform) {
@@ -118,8 +124,9 @@ Json collective_result(const CollectiveQuery& query, const CollectiveCall& call,
   if (const Library& library = find_library(query.library); time > 0 && !library.ideal) {
     // The fit gives one unexplained spread for all operations. That of all-reduce is a good half of it.
     const double share = call.op == CollectiveOp::kAllreduce ? 0.6 : 1;
-    variance = calibration.variance(log(timeline.length.amount()), "collectives") +
-               std::pow(share * calibration.residual_sd("collectives", "time_s", kUnmeasuredSpread), 2);
+    const double residual = std::max(share * calibration.residual_sd("collectives", "time_s", kUnmeasuredSpread),
+                                     noise_of_own_rows(query.platform, calibration));
+    variance = calibration.variance(log(timeline.length.amount()), "collectives") + residual * residual;
     if (!LibraryEffects(library, query.platform, calibration, query.setup).measured()) {
       notes.warn(fmt::format("{} has not been measured on {}, so its overheads are those of other machines, or priors",
                              query.library, query.platform.name));

@@ -57,7 +57,8 @@ Bounds bounds_of(const Input& scenario, const Calibration& calibration, std::uin
   const RunTerms terms(job, plain);
   const Seconds load = longest_alone(input_pipeline(job, data, terms, data.cached_share).graph(), job,
                                      training_allocation(job, {.seed = seed}), plain);
-  const Seconds step = std::max((device.pass() + device.host).plain(), load) * kRounding;
+  const Seconds step =
+      std::max((device.pass() + device.host).plain(), load) * unexplained_factor(job, plain).value() * kRounding;
   if (step.value() <= 0) return bounds;
   const auto update = static_cast<double>(layout.global_batch() * layout.grad_accumulation);
   const Seconds epoch = step * job.steps_per_epoch();

@@ -4,6 +4,8 @@
 #include <cmath>
 
 #include "core/interval.hpp"
+#include "studies/formats/own_job_format.hpp"
+#include "studies/predict/run_prediction.hpp"
 
 namespace epochcast::studies {
 namespace {
@@ -53,8 +55,14 @@ std::vector<DrawnFigures> draw_figures(std::span<const Input> scenarios, std::sp
         logs[i]["step_s"].slopes().empty())
       continue;
 
+    // The user's own terms make up for the shared ones only to first order, so a draw that was simulated in full would
+    // contradict their runs.
+    if (predicted[i].answer.run->scenario.own_job) continue;
+
     // The default stack depends on the order of the parameters, which a drawn calibration adds to.
-    const Input scenario = scenarios[i].has("stack") ? scenarios[i] : scenarios[i].with("stack", result["stack"], "");
+    Notes unused;
+    Input scenario = with_measured_settings(scenarios[i], calibration, unused);
+    if (!scenario.has("stack")) scenario = scenario.with("stack", result["stack"], "");
     const auto plan = [&](std::size_t draw) {
       return plan_prediction(scenario, shared.calibration(draw), {options, false, false});
     };

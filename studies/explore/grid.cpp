@@ -8,7 +8,9 @@
 #include "core/input/load.hpp"
 #include "studies/explore/changes.hpp"
 #include "studies/explore/predict_each.hpp"
+#include "studies/formats/own_job_format.hpp"
 #include "studies/formats/scenario_format.hpp"
+#include "studies/formats/stack_format.hpp"
 #include "studies/predict/program_prediction.hpp"
 
 namespace epochcast::studies {
@@ -33,9 +35,10 @@ void label_point(Json& labels, const std::string& path, const Json& value) {
   }
 }
 
-std::optional<Layout> layout_of(const Input& scenario) {
+std::optional<Layout> layout_of(const Input& scenario, const Calibration& calibration) {
   try {
-    return scenario_layout(scenario);
+    Notes unused;
+    return scenario_layout(with_measured_settings(scenario, calibration, unused));
   } catch (const InputError&) {
     return std::nullopt;  // The point's own row will say why.
   }
@@ -45,7 +48,8 @@ std::optional<Layout> layout_of(const Input& scenario) {
 std::string named_sources(const Input& scenario) {
   std::string text;
   for (const std::string_view kind : {"platform", "device", "workload", "stack"}) {
-    if (scenario.has(kind))
+    // A stack of the user's own is only a name.
+    if (scenario.has(kind) && (kind != "stack" || names_stack_file(scenario.at(kind))))
       text += resolve(scenario.at(kind), kind).json().dump(-1, ' ', false, Json::error_handler_t::replace);
   }
   return text;
@@ -71,14 +75,16 @@ Grid::Grid(Input base, std::vector<Axis> axes, Scaling scaling, Calibration cali
   }
   const bool sized =
       base_.has("nodes") || base_.has("devices") || (scaling == Scaling::kThroughput && base_.has("global_batch"));
-  const std::optional<Layout> own = sized ? layout_of(base_) : std::nullopt;
+  const std::optional<Layout> own = sized ? layout_of(base_, calibration_) : std::nullopt;
   if (scaling == Scaling::kThroughput) {
     if (sized && varies("nodes")) instance_nodes_ = own ? own->nodes : base_.count_or("nodes", 1);
     return;
   }
   if (own && varies("nodes") && base_.has("devices")) devices_per_node_ = own->ranks_per_node();
   const std::string_view held = strong ? "global_batch" : "local_batch";
-  if (!varies(held) && !base_.has(held) && (strong || base_.has(derived))) {
+  // The batch of the user's own runs may be a global one.
+  const bool own_runs = calibration_.own_fit("runs") != nullptr;
+  if (!varies(held) && !base_.has(held) && (strong || own_runs || base_.has(derived))) {
     // With no batch stated, the usual one is taken on the most nodes, since it may not divide any further.
     if (const std::optional<Layout> layout = own ? own : first_layout(!base_.has(derived))) {
       base_ = base_.with(held, strong ? layout->global_batch() : layout->local_batch, "--scaling");
@@ -96,7 +102,7 @@ std::optional<Layout> Grid::first_layout(bool from_last) const {
   for (std::size_t i = 0; i < std::min(size_, kMostTried); ++i) {
     Point point;
     make_point(from_last ? size_ - 1 - i : i, point);
-    if (std::optional<Layout> layout = layout_of(point.scenario)) return layout;
+    if (std::optional<Layout> layout = layout_of(point.scenario, calibration_)) return layout;
   }
   return std::nullopt;
 }
@@ -209,6 +215,9 @@ std::string Grid::fingerprint() const {
            options_.simulation.exhaustive,
            calibration_.to_json(),
            named_sources(base_)};
+  for (const std::string& domain : calibration_.domains()) {
+    if (const OwnFit* fit = calibration_.own_fit(domain)) all.push_back(fit->to_json());
+  }
   for (const Axis& axis : axes_) {
     all.push_back({axis.path, axis.values});
     if (axis.path != "platform" && axis.path != "workload" && axis.path != "device") continue;

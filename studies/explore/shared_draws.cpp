@@ -22,29 +22,50 @@ SharedDraws::SharedDraws(Calibration calibration, std::span<const Traced> figure
     : centre_(std::move(calibration)), count_(count) {
   const auto draw_fitted = [&](std::string_view domain) {
     const Posterior& posterior = centre_.posterior(domain);
-    std::vector<Draws*> fitted;
+    std::vector<Draws> fitted;
+    std::unordered_set<std::uint64_t> seen;
     for (const auto& [parameter, value] : posterior.estimates) {
       values_[domain].emplace_back(parameter, value);
-      fitted.push_back(&(offsets_[parameter->key] = standard_normals(*parameter, count, seed)));
+      // An own fit's estimate is independent of the one that it stands in for.
+      fitted.push_back(standard_normals(*parameter, count, seen.insert(parameter->key).second ? seed : ~seed));
     }
     const Covariance covariance(posterior);
     std::vector<double> offset(fitted.size());
     for (std::size_t draw = 0; draw < count; ++draw) {
-      for (std::size_t i = 0; i < fitted.size(); ++i) offset[i] = (*fitted[i])[draw];
+      for (std::size_t i = 0; i < fitted.size(); ++i) offset[i] = fitted[i][draw];
       offset = covariance.correlate(offset);
-      for (std::size_t i = 0; i < fitted.size(); ++i) (*fitted[i])[draw] = offset[i];
+      for (std::size_t i = 0; i < fitted.size(); ++i) fitted[i][draw] = offset[i];
     }
+    for (std::size_t i = 0; i < fitted.size(); ++i)
+      offsets_[posterior.estimates[i].parameter->key] = std::move(fitted[i]);
   };
-  for (const Traced& figure : figures) {
+  const auto draw_all_of = [&](const Traced& figure) {
     for (const Traced::Slope& slope : figure.slopes()) {
       const Parameter& parameter = *slope.parameter;
       if (values_.try_emplace(parameter.domain()).second) draw_fitted(parameter.domain());
-      depended_on_.insert(parameter.key);
       if (offsets_.contains(parameter.key)) continue;
       values_[parameter.domain()].emplace_back(&parameter, 0);
       offsets_[parameter.key] = Draws(standard_normals(parameter, count, seed) * parameter.prior_sd);
     }
+  };
+  for (const Traced& figure : figures) {
+    draw_all_of(figure);
+    for (const Traced::Slope& slope : figure.slopes()) depended_on_.insert(slope.parameter->key);
   }
+
+  // The user's own parameters also move to make up for the draws of the shared ones.
+  std::vector<std::pair<std::uint64_t, Draws>> own;
+  for (const std::string& domain : centre_.domains()) {
+    const OwnFit* fit = centre_.own_fit(domain);
+    if (fit == nullptr || !values_.contains(domain)) continue;
+    const Calibration doubting = centre_.tracing_doubt(domain);
+    for (const Posterior::Estimate& each : fit->shifts) {
+      const Traced untangled = doubting.untangled(Traced(0, {{each.parameter, 1}}));
+      draw_all_of(untangled);
+      own.emplace_back(each.parameter->key, shift(untangled));
+    }
+  }
+  for (auto& [key, draws] : own) offsets_[key] = std::move(draws);
 }
 
 Calibration SharedDraws::calibration(std::size_t draw) const {

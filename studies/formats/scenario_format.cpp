@@ -6,9 +6,11 @@
 
 #include "core/input/catalog.hpp"
 #include "core/input/load.hpp"
+#include "models/training/run_terms.hpp"
 #include "studies/formats/jitter_format.hpp"
 #include "studies/formats/layout_format.hpp"
 #include "studies/formats/library_format.hpp"
+#include "studies/formats/own_job_format.hpp"
 #include "studies/formats/run_format.hpp"
 #include "studies/formats/stack_format.hpp"
 #include "studies/formats/sync_format.hpp"
@@ -96,8 +98,9 @@ void count_samples(const Input& input, const Input& defaults, StatedScenario& sc
 
 void choose_software(const Input& input, Scenario& scenario, const Calibration& calibration, Notes& notes) {
   const Device& device = scenario.platform.node.device;
-  const Input stack =
-      input.has("stack") ? input.at("stack") : Input(default_stack(scenario.calibrated_as, device, calibration), "");
+  const Input stack = input.has("stack")
+                          ? input.at("stack")
+                          : Input(default_stack(scenario.calibrated_as, device, calibration.shared()), "");
   const StackFile file = load_stack(stack, scenario.calibrated_as, device, calibration, notes);
   scenario.stack = static_cast<const Stack&>(file);
   if (!input.has("stack")) {
@@ -159,9 +162,13 @@ Layout scenario_layout(const Input& input) {
   return parse_layout(input, scenario_platform(input), workload_defaults_fields().parse(defaults), unused);
 }
 
-Scenario parse_scenario(const Input& input, const Calibration& calibration, Notes& notes) {
-  scenario_table().allow(input);
+Scenario parse_scenario(const Input& stated, const Calibration& calibration, Notes& notes) {
+  scenario_table().allow(stated);
+  const Input input = with_measured_settings(stated, calibration, notes);
   StatedScenario scenario{{.source = Source(input), .platform = scenario_platform(input)}};
+  if (scenario.platform.nameless && !calibration.is_as_shipped("runs") &&
+      has_calibrated_run(calibration, "platform", kUnnamed))
+    scenario.platform.calibrated_as = kUnnamed;
   const std::shared_ptr<const WorkloadFile> file = load_workload(input.at("workload"));
   scenario.workload = {file, &file->workload};
   scenario.train_samples = file->workload.train_samples;
@@ -175,6 +182,7 @@ Scenario parse_scenario(const Input& input, const Calibration& calibration, Note
 
   choose_software(input, scenario, calibration, notes);
   if (input.has("graphs")) scenario.stack.graphs = scenario.graphs;
+  find_own_job(scenario, calibration, notes);
   scenario.layout = parse_layout(input, scenario.platform, scenario.workload_defaults, notes);
   count_samples(input, defaults, scenario, notes);
   if (!input.has("rules"))

@@ -24,6 +24,6 @@ Platform scenario_platform(const Input& scenario);
 Layout scenario_layout(const Input& input);
 
 /// `input` has its `extends` merged in. The calibration only chooses the default stack.
-Scenario parse_scenario(const Input& input, const Calibration& calibration, Notes& notes);
+Scenario parse_scenario(const Input& stated, const Calibration& calibration, Notes& notes);
 
 }  // namespace epochcast::studies

@@ -99,12 +99,14 @@ const Section<StackFile>& stack_fields() {
   return fields;
 }
 
+bool names_stack_file(const Input& reference) {
+  return reference.is_object() || catalog_text("stack", lower_case(reference.text())) ||
+         reference.text().ends_with(".json");
+}
+
 StackFile load_stack(const Input& reference, const std::string& workload, const Device& device,
                      const Calibration& calibration, Notes& notes) {
-  if (reference.is_object() || catalog_text("stack", lower_case(reference.text())) ||
-      reference.text().ends_with(".json")) {
-    return parse_stack(resolve(reference, "stack"));
-  }
+  if (names_stack_file(reference)) return parse_stack(resolve(reference, "stack"));
   const std::string name = reference.text();
   // A calibration that knows the whole name as a family was fitted before such names were read as releases.
   StackFile stack = (has_calibrated_run(calibration, "family", name) ? std::nullopt : release_of_family(name))

@@ -18,6 +18,9 @@ struct StackFile : Stack {
 
 const Section<StackFile>& stack_fields();
 
+/// Whether `reference` is a catalog name, a path or an object.
+bool names_stack_file(const Input& reference);
+
 /// `reference` is a catalog name, a path, an object, the name of a stack of the user's own, or FAMILY-YY.MM.
 StackFile load_stack(const Input& reference, const std::string& workload, const Device& device,
                      const Calibration& calibration, Notes& notes);

@@ -16,13 +16,22 @@ namespace {
 void add_model_error(RunTimes& run, const Scenario& scenario, const Calibration& calibration) {
   const GivenTimes& given = scenario.given;
   const bool new_machine = !has_calibrated_run(calibration, "platform", scenario.platform.calibrated_as);
+  const Platform& platform = scenario.platform;
+  const auto error_of_size = [&](std::string_view field, double sd) {
+    const std::string name =
+        fmt::format("runs.error.{}.{}.{}.{}", platform.nameless ? platform.calibrated_as : platform.name,
+                    platform.node.device.name, scenario.stack.name, field);
+    return Traced(1, {{&Parameter::named(name, sd), 1}});
+  };
+  const OwnJob* own =
+      scenario.own_job && scenario.own_job->measured_on == OwnJob::Where::kThisMachine ? &*scenario.own_job : nullptr;
   const auto error = [&](std::string_view field, double fallback, double least = 0) {
-    const std::string name = fmt::format("runs.error.{}.{}.{}.{}", scenario.platform.name,
-                                         scenario.platform.node.device.name, scenario.stack.name, field);
     const double sd =
         std::max({calibration.residual_sd("runs", field, fallback), least,
                   new_machine ? calibration.residual_sd("runs", residual_key(field, kNewMachine), 0) : 0});
-    return Traced(1, {{&Parameter::named(name, sd), 1}});
+    // Only the step has a trend whose doubt grows with the distance, so the rest keep half of the usual error.
+    const bool measured = own != nullptr && own->other_noise.contains(field);
+    return error_of_size(field, measured ? std::max(own->other_noise.find(field)->second, sd / 2) : sd);
   };
   if (!given.train_epoch) {
     // Where a family's steps were timed, they say how far its steps stray. Whole epochs say it of the rest, but there
@@ -30,7 +39,10 @@ void add_model_error(RunTimes& run, const Scenario& scenario, const Calibration&
     constexpr double kLeastEpochSd = 0.07;
     const std::string of_family = residual_key("step_s", scenario.stack.family);
     const bool timed = calibration.residual_sd("runs", of_family, 0) > 0;
-    const Traced step = timed ? error(of_family, 0) : error("train_epoch_s", 0.1, kLeastEpochSd);
+    // The model's error on the user's own job is in the doubt of its trend, which leaves the spread from run to run.
+    const Traced step = own != nullptr && own->noise > 0 ? error_of_size("own_runs", own->noise)
+                        : timed                          ? error(of_family, 0)
+                                                         : error("train_epoch_s", 0.1, kLeastEpochSd);
     run.step.time = run.step.time * step;
     run.train_epoch = run.train_epoch * step;
   }
@@ -56,6 +68,15 @@ void warn_of_novelty(const Scenario& scenario, const Calibration& calibration, N
   check("stack", scenario.stack.name);
   if (!novel.empty())
     notes.warn(fmt::format("no calibrated run has {}, so the intervals are wider", fmt::join(novel, " or ")));
+}
+
+void warn_of_unexplained(double factor, Notes& notes) {
+  constexpr double kNoticeable = 0.05;
+  if (std::abs(factor - 1) < kNoticeable) return;
+  notes.warn(
+      fmt::format("the step is {:.0f}% {} than simulated, to follow a trend in your runs that the model cannot "
+                  "explain; the report of `calibrate` says what might",
+                  100 * std::abs(factor - 1), factor > 1 ? "longer" : "shorter"));
 }
 
 }  // namespace
@@ -88,7 +109,7 @@ std::map<std::string, Traced> RunPrediction::figures() const {
 
 PendingRunPrediction plan_run_prediction(const Input& scenario, const Calibration& calibration,
                                          const PredictOptions& options) {
-  const auto state = std::make_shared<RunPrediction>(RunPrediction{.calibration = calibration});
+  const auto state = std::make_shared<RunPrediction>(RunPrediction{.stated = scenario, .calibration = calibration});
   state->scenario = parse_scenario(scenario, state->calibration, state->notes);
   PendingRun pending = plan_run(state->scenario, state->calibration, options.simulation, state->notes);
   return {std::move(pending.plans),
@@ -100,6 +121,7 @@ PendingRunPrediction plan_run_prediction(const Input& scenario, const Calibratio
             if (options.intervals && !job.stack.ideal) {
               add_model_error(state->run, job, state->calibration);
               warn_of_novelty(job, state->calibration, state->notes);
+              warn_of_unexplained(state->run.unexplained, state->notes);
             }
             return std::move(*state);
           }};

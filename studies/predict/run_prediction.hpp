@@ -11,6 +11,7 @@ namespace epochcast::studies {
 
 /// A training run, predicted. Its times carry whatever slopes the calibration traces.
 struct RunPrediction {
+  Input stated;  ///< The scenario before it was parsed.
   Scenario scenario;
   Calibration calibration;
   RunTimes run;

@@ -90,7 +90,9 @@ Json report_run(const RunPrediction& prediction, const std::map<std::string, Tra
 
 Answer answer_run(const RunPrediction& prediction, const PredictOptions& options) {
   Answer answer{prediction.figures()};
-  if (options.report) answer.result = report_run(prediction, answer.fields, options.intervals);
+  if (!options.report) return answer;
+  answer.result = report_run(prediction, answer.fields, options.intervals);
+  answer.run = std::make_shared<const RunPrediction>(prediction);
   return answer;
 }
 

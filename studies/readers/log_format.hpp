@@ -29,6 +29,12 @@ struct LogPlace {
   [[noreturn]] void fail(std::string_view cause) const { throw InputError(path + ": " + std::string(cause)); }
 };
 
+/// What became of one of several files that were read together. One that only repeats another has neither member.
+struct FileRows {
+  std::vector<Json> rows;
+  std::string refusal;
+};
+
 /// A kind of log. A new one is one file, and one line in log_formats.cpp.
 struct LogFormat {
   std::string_view name;
@@ -37,6 +43,12 @@ struct LogFormat {
   std::vector<Json> (*read)(std::string_view text, const LogPlace& file);
   /// Optional. Makes one row of the rows of a folder's files.
   Json (*pool)(std::span<const Json> rows, const LogPlace& folder) = nullptr;
+  /// Whether it is tried on a file that is named as a table, such as metrics.csv.
+  bool is_csv = false;
+  /// In place of `read`, for files that a library opens. It gets all of them at once, and answers for each.
+  std::vector<FileRows> (*read_together)(std::span<const LogPlace> files) = nullptr;
+  /// With `read_together`. A file that has this in its name is of the format, and is not opened to find that out.
+  std::string_view name_part;
 };
 
 /// In the order in which they are tried.

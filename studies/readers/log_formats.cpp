@@ -23,10 +23,21 @@ LogFormat osu_format();
 LogFormat ior_format();
 LogFormat fio_format();
 LogFormat kineto_format();
+LogFormat tensorboard_format();
+LogFormat megatron_format();
+LogFormat torchtitan_format();
+LogFormat hf_trainer_format();
+LogFormat keras_format();
+LogFormat tqdm_format();
+LogFormat wandb_format();
+LogFormat lightning_format();
 
 std::span<const LogFormat> log_formats() {
+  // Any trainer may print progress bars, so they come after the trainers.
   static const std::array formats{
-      mlperf_format(), nccl_tests_format(), imb_format(), osu_format(), ior_format(), fio_format(), kineto_format(),
+      tensorboard_format(), mlperf_format(), nccl_tests_format(), imb_format(),      osu_format(),
+      ior_format(),         fio_format(),    kineto_format(),     megatron_format(), torchtitan_format(),
+      hf_trainer_format(),  keras_format(),  tqdm_format(),       wandb_format(),    lightning_format(),
   };
   return formats;
 }

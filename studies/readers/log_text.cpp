@@ -1,6 +1,8 @@
 #include "studies/readers/log_text.hpp"
 
 #include <algorithm>
+#include <boost/algorithm/string/classification.hpp>
+#include <boost/algorithm/string/split.hpp>
 #include <cmath>
 
 #include "core/input/text.hpp"
@@ -10,7 +12,7 @@ namespace {
 
 std::string_view without_rank_prefix(std::string_view line) {
   constexpr std::string_view kOpenMpiTag = "<stdout>:";
-  const std::size_t end = line.find_first_not_of("0123456789");
+  const std::size_t end = line.find_first_not_of(kDigits);
   if (end > 0 && end != std::string_view::npos && line[end] == ':') return trim(line.substr(end + 1));
   const std::size_t tag = line.starts_with('[') ? line.find(kOpenMpiTag) : std::string_view::npos;
   return tag == std::string_view::npos ? line : trim(line.substr(tag + kOpenMpiTag.size()));
@@ -67,6 +69,42 @@ std::optional<double> parse_positive(std::string_view word) {
   constexpr double kWidest = 1e15;
   const std::optional<double> number = parse_number(word);
   return number && *number >= 1 / kWidest && *number <= kWidest ? number : std::nullopt;
+}
+
+std::optional<double> number_after(std::string_view text, std::string_view label) {
+  const std::size_t found = text.find(label);
+  if (found == std::string_view::npos) return std::nullopt;
+  const std::size_t start = std::min(text.find_first_not_of(" \t'\"", found + label.size()), text.size());
+  constexpr std::size_t kLongestNumber = 40;
+  const std::string_view rest = text.substr(start, kLongestNumber);
+  std::string digits;
+  for (std::size_t at = 0; at < rest.size(); ++at) {
+    const bool thousands = rest[at] == ',' && std::min(rest.find_first_not_of(kDigits, at + 1), rest.size()) == at + 4;
+    if (thousands) continue;
+    if (!mentions("0123456789.eE+-", rest.substr(at, 1))) break;
+    digits += rest[at];
+  }
+  return parse_number(digits) == 0 ? 0 : parse_positive(digits);
+}
+
+std::optional<Count> count_after(std::string_view text, std::string_view label) {
+  const double number = number_after(text, label).value_or(0);
+  if (number < 1 || number != std::floor(number) || number > static_cast<double>(kLargestCount)) return std::nullopt;
+  return static_cast<Count>(number);
+}
+
+std::vector<std::string> words_of_name(std::string_view name) {
+  std::vector<std::string> words;
+  boost::split(words, lower_case(name), !boost::is_from_range('a', 'z'), boost::token_compress_on);
+  std::erase(words, "");
+  return words;
+}
+
+bool names_evaluation(std::string_view name) {
+  return std::ranges::any_of(words_of_name(name), [](const std::string& word) {
+    return (word.starts_with("val") && !word.starts_with("value")) || word.starts_with("eval") ||
+           word.starts_with("test");
+  });
 }
 
 }  // namespace epochcast::studies

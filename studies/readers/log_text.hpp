@@ -11,6 +11,8 @@
 
 namespace epochcast::studies {
 
+inline constexpr std::string_view kDigits = "0123456789";
+
 /// One line of a benchmark's output, without the rank that `srun -l` or `mpirun --tag-output` puts before it.
 struct LogLine {
   std::size_t number = 0;
@@ -46,5 +48,15 @@ inline bool mentions(std::string_view text, std::string_view part) { return text
 std::optional<Count> parse_count(std::string_view word, Count least = 1);
 /// The number from 1e-15 to 1e15 that the word spells.
 std::optional<double> parse_positive(std::string_view word);
+
+/// The number from 0 to 1e15 that follows the first `label`, past any spaces and quotes. It may have thousands commas.
+std::optional<double> number_after(std::string_view text, std::string_view label);
+/// The same, if it is a whole number from 1 to kLargestCount.
+std::optional<Count> count_after(std::string_view text, std::string_view label);
+
+/// The runs of letters in a name, in lower case: "Loss/val_2" has "loss" and "val".
+std::vector<std::string> words_of_name(std::string_view name);
+/// Whether a metric or a progress bar of this name belongs to a validation or a test.
+bool names_evaluation(std::string_view name);
 
 }  // namespace epochcast::studies

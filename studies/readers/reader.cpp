@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <set>
 
 #include "core/input/files.hpp"
@@ -26,8 +27,11 @@ constexpr std::size_t kMostSkippedFilesShown = 20;
 
 /// What may be stated of a log: a scenario's keys, and the configuration columns of the other tables.
 std::vector<std::string_view> stated_keys() {
-  std::vector<std::string_view> keys =
-      split("library library_version op algorithm ranks shape tier processes_per_node", ' ');
+  std::vector<std::string_view> keys = split(
+      "library library_version op algorithm ranks shape tier processes_per_node sequence_length micro_batch "
+      "tensor_parallel pipeline_parallel context_parallel expert_parallel virtual_stages sharding shard_group "
+      "recompute sequence_parallel tp_overlap",
+      ' ');
   keys.insert(keys.end(), scenario_keys().begin(), scenario_keys().end());
   return keys;
 }
@@ -36,6 +40,13 @@ struct Source {
   fs::path path;
   bool named;  ///< By the user, rather than found in a folder.
 };
+
+/// Weights and settings, which a trainer saves among its logs. The weights would take long to read.
+bool saved_beside_logs(const fs::path& path) {
+  const std::vector<std::string_view> extensions =
+      split(".bin .ckpt .distcp .h5 .keras .pt .pth .safetensors .yaml", ' ');
+  return std::ranges::find(extensions, path.extension().string()) != extensions.end();
+}
 
 std::vector<Source> find_sources(const std::string& path) {
   std::error_code error;
@@ -46,7 +57,7 @@ std::vector<Source> find_sources(const std::string& path) {
     std::error_code dangling;
     if (name == "pruned_results" || name.starts_with('.') || name == "run.json" || name == "scaling.json") {
       entry.disable_recursion_pending();
-    } else if (entry->is_regular_file(dangling)) {
+    } else if (entry->is_regular_file(dangling) && !saved_beside_logs(entry->path())) {
       found.push_back({entry->path(), false});
     }
     if (found.size() > kMostFilesInFolder) {
@@ -63,11 +74,20 @@ bool named_as_table(const fs::path& path) {
   return name == ".csv" || name == ".tsv";
 }
 
-/// A table under another name, such as a pipe's. Prose with a comma here and there is not one.
+/// A table under another name, such as a pipe's. Each row has a number or a scenario's key, which text with commas
+/// in it does not.
 std::vector<Input> rows_if_table(std::string_view text, const std::string& path) {
   try {
     std::vector<Input> rows = parse_csv(text, path);
-    if (std::all_of(rows.begin(), rows.end(), [](const Input& row) { return row.json().size() > 2; })) return rows;
+    const std::vector<std::string_view> keys = stated_keys();
+    const auto is_figure_or_key = [&](const auto& cell) {
+      return cell.first.find_first_of(":=|") == std::string::npos &&
+             (parse_number(cell.second.text()) || std::ranges::find(keys, cell.first) != keys.end());
+    };
+    const auto is_row = [&](const Input& row) {
+      return row.json().size() > 2 && std::ranges::any_of(row.members(), is_figure_or_key);
+    };
+    if (std::ranges::all_of(rows, is_row)) return rows;
   } catch (const InputError&) {
     // The caller lists the formats that were tried.
   }
@@ -80,6 +100,22 @@ std::string unknown_format_cause() {
   return fmt::format("has no run in it: it is neither a CSV table nor the output of {}", fmt::join(names, ", "));
 }
 
+/// The first format that takes the file, or null. Without `text`, only its name is looked at.
+const LogFormat* format_of(const fs::path& path, std::optional<std::string_view> text) {
+  const std::span<const LogFormat> formats = log_formats();
+  const auto found = std::ranges::find_if(formats, [&](const LogFormat& format) {
+    if (named_as_table(path) && !format.is_csv) return false;
+    return text ? format.matches(*text)
+                : !format.name_part.empty() && mentions(path.filename().string(), format.name_part);
+  });
+  return found == formats.end() ? nullptr : &*found;
+}
+
+/// Whether `path` is `folder`, or lies below it.
+bool lies_in(const fs::path& path, const fs::path& folder) {
+  return std::mismatch(folder.begin(), folder.end(), path.begin(), path.end()).first == folder.end();
+}
+
 class MeasurementReader {
  public:
   MeasurementReader(const Input& assignments, Notes& notes) : notes_(&notes) {
@@ -87,19 +123,34 @@ class MeasurementReader {
   }
 
   void read_path(const std::string& path) {
+    const std::size_t first_waiting = waiting_.size();
     std::vector<fs::path> tables;
+    std::vector<fs::path> summaries;
     std::vector<std::string> refusals;
-    bool any = false;
+    std::set<fs::path> folders_with_logs;
     for (const Source& source : find_sources(path)) {
-      if (!source.named && named_as_table(source.path)) {
-        tables.push_back(source.path);
-      } else if (source.named) {
+      const std::size_t waiting = waiting_.size();
+      if (source.named) {
         read_source(source.path);
-        any = true;
-      } else {
-        any = read_or_skip(source.path, refusals) || any;
+      } else if (named_as_table(source.path) || source.path.filename() == "trainer_state.json") {
+        (named_as_table(source.path) ? tables : summaries).push_back(source.path);
+        continue;
+      } else if (!read_or_skip(source.path, refusals)) {
+        continue;
       }
+      if (waiting_.size() == waiting) folders_with_logs.insert(source.path.parent_path());
     }
+    drop_waiting_below(folders_with_logs, first_waiting, path);
+    const bool only_waiting = folders_with_logs.empty() && waiting_.size() > first_waiting;
+    for (const Waiting& file : std::span(waiting_).subspan(first_waiting)) {
+      folders_with_logs.insert(fs::path(file.place.path).parent_path());
+    }
+    const bool any_summary = read_summaries(summaries, folders_with_logs, refusals);
+    const bool any = any_summary || !folders_with_logs.empty();
+    if (only_waiting && !any_summary) needed_.emplace_back(first_waiting, waiting_.size());
+    // The refusal of a log says more than that of a file which is none.
+    std::stable_partition(refusals.begin(), refusals.end(),
+                          [](const std::string& refusal) { return !refusal.ends_with(unknown_format_cause()); });
     if (!any && tables.empty())
       throw InputError(refusals.empty() ? path + ": the folder has no run in it" : refusals.front());
     const std::size_t shown = std::min(refusals.size(), kMostSkippedFilesShown);
@@ -114,6 +165,7 @@ class MeasurementReader {
   }
 
   std::vector<Input> finish() {
+    read_waiting();
     std::vector<Input> rows;
     for (Batch& batch : batches_) {
       if (batch.format != nullptr && batch.format->pool != nullptr) {
@@ -134,6 +186,69 @@ class MeasurementReader {
     std::vector<Input> table;
   };
 
+  /// A file of a format that reads all of its files together.
+  struct Waiting {
+    const LogFormat* format;
+    LogPlace place;
+  };
+
+  /// The Hugging Face Trainer's state has only a total, which is of no use beside the same run's logs.
+  bool read_summaries(std::span<const fs::path> summaries, const std::set<fs::path>& folders_with_logs,
+                      std::vector<std::string>& refusals) {
+    bool any = false;
+    for (const fs::path& summary : summaries) {
+      fs::path folder = summary.parent_path();
+      if (folder.filename().string().starts_with("checkpoint-")) folder = folder.parent_path();
+      const auto logs = folders_with_logs.lower_bound(folder);
+      if (logs == folders_with_logs.end() || !lies_in(*logs, folder)) any = read_or_skip(summary, refusals) || any;
+    }
+    return any;
+  }
+
+  /// Event files below a job's other logs are most likely of the same runs, and would count twice.
+  void drop_waiting_below(const std::set<fs::path>& folders, std::size_t first, const std::string& path) {
+    const auto dropped = std::remove_if(waiting_.begin() + first, waiting_.end(), [&](const Waiting& file) {
+      const bool below =
+          std::ranges::any_of(folders, [&](const fs::path& folder) { return lies_in(file.place.path, folder); });
+      if (!below) return false;
+      notes_->warn(fmt::format("{}: the {} files among its logs were not read; name them to read them", path,
+                               file.format->name));
+      std::error_code error;
+      files_.erase(fs::canonical(file.place.path, error));
+      return true;
+    });
+    waiting_.erase(dropped, waiting_.end());
+  }
+
+  void read_waiting() {
+    std::vector<FileRows> answers(waiting_.size());
+    for (const LogFormat& format : log_formats()) {
+      std::vector<LogPlace> places;
+      std::vector<FileRows*> targets;
+      for (std::size_t index = 0; index < waiting_.size(); ++index) {
+        if (waiting_[index].format != &format) continue;
+        places.push_back(waiting_[index].place);
+        targets.push_back(&answers[index]);
+      }
+      if (places.empty()) continue;
+      try {
+        std::vector<FileRows> read = format.read_together(places);
+        for (std::size_t index = 0; index < read.size(); ++index) *targets[index] = std::move(read[index]);
+      } catch (const InputError& error) {
+        for (FileRows* target : targets) target->refusal = error.what();
+      }
+    }
+    for (const auto& [first, end] : needed_) {
+      const auto refused = [](const FileRows& answer) { return answer.rows.empty() && !answer.refusal.empty(); };
+      if (std::all_of(answers.begin() + first, answers.begin() + end, refused))
+        throw InputError(answers[first].refusal);
+    }
+    for (std::size_t index = 0; index < answers.size(); ++index) {
+      if (!answers[index].refusal.empty()) notes_->warn(answers[index].refusal + " (skipped)");
+      batches_.push_back({waiting_[index].format, waiting_[index].place, std::move(answers[index].rows)});
+    }
+  }
+
   bool read_or_skip(const fs::path& path, std::vector<std::string>& refusals) {
     stated_in(path.parent_path());  // A bad run.json is the user's to mend, not one file's fault.
     try {
@@ -149,13 +264,15 @@ class MeasurementReader {
     std::error_code error;
     if (fs::is_regular_file(path, error) && !files_.insert(fs::canonical(path, error)).second) return;
     LogPlace file{path.string(), set_, notes_};
+    const LogFormat* format = format_of(path, std::nullopt);
     bool truncated = false;
-    std::string text = read_file(file.path, kLargestLogBytes, named_as_table(path) ? nullptr : &truncated);
-    if (!named_as_table(path)) remove_decoration(text);
-    const std::span<const LogFormat> formats = named_as_table(path) ? std::span<const LogFormat>() : log_formats();
-    const auto format =
-        std::find_if(formats.begin(), formats.end(), [&](const LogFormat& f) { return f.matches(text); });
-    if (format == formats.end()) {
+    std::string text;
+    if (format == nullptr) {
+      text = read_file(file.path, kLargestLogBytes, named_as_table(path) ? nullptr : &truncated);
+      if (!named_as_table(path)) remove_decoration(text);
+      format = format_of(path, text);
+    }
+    if (format == nullptr) {
       if (truncated) file.fail("the gzip data is cut short");
       std::vector<Input> rows = named_as_table(path) ? parse_csv(text, file.path) : rows_if_table(text, file.path);
       if (rows.empty()) file.fail(named_as_table(path) ? "the table has no rows" : unknown_format_cause());
@@ -169,10 +286,11 @@ class MeasurementReader {
     }
     if (truncated) file.warn("the gzip data is cut short; what comes before was read");
     file.stated = stated_in(path.parent_path());
+    if (format->read_together != nullptr) return waiting_.push_back({format, file});
     std::vector<Json> rows = format->read(text, file);
     if (format->pool != nullptr) file.path = path.has_parent_path() ? path.parent_path().string() : ".";
-    const auto [batch, added] = batch_of_.try_emplace({&*format, file.path}, batches_.size());
-    if (added) batches_.push_back({&*format, file});
+    const auto [batch, added] = batch_of_.try_emplace({format, file.path}, batches_.size());
+    if (added) batches_.push_back({format, file});
     for (Json& row : rows) {
       if (!is_copy(row, path.string(), file)) batches_[batch->second].logged.push_back(std::move(row));
     }
@@ -218,6 +336,9 @@ class MeasurementReader {
   std::map<fs::path, Input> stated_;
   std::set<fs::path> files_;
   std::vector<Batch> batches_;
+  std::vector<Waiting> waiting_;
+  /// The ranges of waiting_ that are all that a path has, so that one file of each must be read.
+  std::vector<std::pair<std::size_t, std::size_t>> needed_;
   std::map<std::pair<const LogFormat*, std::string>, std::size_t> batch_of_;
   std::map<std::string, std::vector<std::string>> fingerprints_;
 };

@@ -9,8 +9,10 @@
 #include "core/input/catalog.hpp"
 #include "core/input/load.hpp"
 #include "core/input/text.hpp"
+#include "models/parameters/resemblance.hpp"
 #include "studies/collectives/collective_query.hpp"
 #include "studies/tables/device_rows.hpp"
+#include "studies/tables/table_columns.hpp"
 
 namespace epochcast::studies {
 namespace {
@@ -60,6 +62,8 @@ Case parse_collective_row(const Input& row) {
                          {"platform and op", where},
                          {"platform, op and size", where + " " + size_range(call.bytes)}},
               .traits = traits_of(query->platform.node.device)};
+  parsed.traits["machine"] = query->platform.calibrated_as;
+  parsed.traits["kind_of_machine"] = kind_of_machine(query->platform);
   if (const auto time = row.find("time_us"); time && query->layout.ranks > 1) {
     // The sizes of one run share its placement and its neighbours, so they tell less than their number. A small job
     // says less about the large ones that are asked for, and only all-reduce follows each library's own choices.
@@ -129,11 +133,52 @@ double next_smaller_measurement(const Case& target, std::span<const Case* const>
   return nearest != nullptr ? nearest->measured.front().value : 0;
 }
 
+std::optional<double> ranks_by_ranks_per_node(const ForeignCell& given) {
+  if (!given.row.has("nodes")) return std::nullopt;
+  return given.row.at("nodes").count(1, kMostNodes) * given.cell.count(1, kMostRanks);
+}
+
 }  // namespace
 
 TableKind collectives_table() {
   return {"collectives",        "collectives",       is_collective_row,
           parse_collective_row, largest_node_counts, next_smaller_measurement};
+}
+
+TableColumns collectives_columns() {
+  // A row that lacks only `bytes` is taken too, so that its `size` is named in the error.
+  const auto matches = [](const Input& row) {
+    return is_collective_row(row) || (row.has("op") && row.has("nodes") && !row.has("workload"));
+  };
+  return {.matches = matches,
+          .known = split("platform library library_version op algorithm nodes ranks shape placement seed "
+                         "devices_per_thread bytes time_us",
+                         ' '),
+          .measured = {"time_us"},
+          .synonyms = {platform_synonym(),
+                       {"op", ColumnPattern("collective|operation")},
+                       {"algorithm", ColumnPattern("algo")},
+                       {"bytes", ColumnPattern("((message|msg)_)?size_(in_)?(b|bytes)|(message|msg|n|num)_?bytes")},
+                       nodes_synonym(),
+                       devices_synonym("ranks"),
+                       count_synonym("ranks", "(n|num)_?(ranks|procs|processes|tasks)|procs|processes"),
+                       {"ranks", ColumnPattern("ppn|(n?ranks|n?procs?|processes|n?tasks)_per_node"),
+                        Synonym::Holds::kCount, ranks_by_ranks_per_node},
+                       time_us_synonym()},
+          .look_alikes = {{names_made_of("size|count|elements|length", "message|msg|buffer|in|[kmg]i?b"),
+                           {"bytes"},
+                           "looks like the size of the message, but not in a unit that is known; state `bytes`, one "
+                           "rank's whole buffer"},
+                          {names_made_of("gpus?|devices|ranks|procs?|tasks|np", "n|num|total|count|mpi|per_node"),
+                           {"ranks"},
+                           "looks like the ranks, which would otherwise be one for each device; state `ranks`, for the "
+                           "whole job, as a column or with --set",
+                           holds_a_number},
+                          {ColumnPattern("backend|lib|comm_(library|backend)"),
+                           {"library"},
+                           "looks like the library, which would otherwise be the platform's usual one; state "
+                           "`library`, such as nccl or openmpi, as a column or with --set"},
+                          measurement_look_alike({"time_us"}, "`time_us` or `time_ms`")}};
 }
 
 }  // namespace epochcast::studies

@@ -4,10 +4,12 @@
 
 #include <algorithm>
 
+#include "core/input/text.hpp"
 #include "models/layers/kernel_time.hpp"
 #include "studies/formats/operators.hpp"
 #include "studies/layers/layer_columns.hpp"
 #include "studies/tables/device_rows.hpp"
+#include "studies/tables/table_columns.hpp"
 
 namespace epochcast::studies {
 namespace {
@@ -143,5 +145,42 @@ bool is_layer_row(const Input& row) {
 }  // namespace
 
 TableKind layers_table() { return {"layers", "layers", is_layer_row, parse_layer_row, layers_folds, roofline_guess}; }
+
+TableColumns neusight_columns() {
+  return {.matches = in_neusight_form,
+          .known = split("device precision library n c hw k filter stride pad batch rows in_features out_features bias "
+                         "pass forward_ms time_us time_s",
+                         ' '),
+          .measured = {"time_us", "forward_ms", "time_s"},
+          .synonyms = {precision_synonym()},
+          .look_alikes = {precision_look_alike()}};
+}
+
+TableColumns layers_columns() {
+  const std::vector<std::string_view> measured{"time_us", "forward_ms", "time_s"};
+  const auto window = [](std::string_view words, std::vector<std::string_view> columns) -> LookAlike {
+    std::string problem =
+        fmt::format("would be ignored; state it for each axis, as in `{}`", fmt::join(columns, "`, `"));
+    return {names_made_of(words, "size|x|y|h|w|height|width"), std::move(columns), std::move(problem)};
+  };
+  return {.matches = is_layer_row,
+          .known = split("device precision library op pass batch m n k trans_a trans_b rows in_features out_features "
+                         "in_channels out_channels groups bias depth height width kernel_d kernel_h kernel_w stride_d "
+                         "stride_h stride_w pad_d pad_h pad_w pad_end_d pad_end_h pad_end_w output_pad_d output_pad_h "
+                         "output_pad_w dilation_d dilation_h dilation_w time_us forward_ms time_s "
+                         // Of a profile.
+                         "layer elapsed_us trace_step_s trace_ranks gradient_bytes bucket_bytes",
+                         ' '),
+          .measured = measured,
+          .synonyms = {precision_synonym(), count_synonym("batch", "batch_?size|bs"), time_us_synonym()},
+          .look_alikes = {precision_look_alike(),
+                          window("strides?", {"stride_h", "stride_w"}),
+                          window("pads?|padding", {"pad_h", "pad_w"}),
+                          window("dilations?", {"dilation_h", "dilation_w"}),
+                          {ColumnPattern("direction|phase"),
+                           {"pass"},
+                           "looks like the pass, which would otherwise be taken as forward; state `pass`"},
+                          measurement_look_alike(measured, "`time_us` or `time_ms`")}};
+}
 
 }  // namespace epochcast::studies

@@ -7,10 +7,12 @@
 #include <set>
 #include <utility>
 
+#include "core/input/text.hpp"
 #include "models/layers/benchmark_terms.hpp"
 #include "models/layers/kernel_terms.hpp"
 #include "studies/formats/workload_format.hpp"
 #include "studies/tables/device_rows.hpp"
+#include "studies/tables/table_columns.hpp"
 #include "studies/tables/throughput_rows.hpp"
 
 namespace epochcast::studies {
@@ -129,6 +131,23 @@ TableKind networks_table() {
           .folds = networks_folds,
           .baseline = roofline_step,
           .learns_spreads = true};
+}
+
+TableColumns networks_columns() {
+  const std::vector<std::string_view> measured{"step_ms", "samples_per_s"};
+  return {.matches = is_network_row,
+          .known = split("network input_size batch_per_device device devices nodes interconnect precision framework "
+                         "gradient_sync data timed layout series source_repo step_ms samples_per_s",
+                         ' '),
+          .measured = measured,
+          .synonyms = {precision_synonym(), nodes_synonym(), devices_synonym("devices")},
+          .look_alikes = {precision_look_alike(),
+                          {ColumnPattern("(image|img|crop)_size|resolution"),
+                           {"input_size"},
+                           "looks like the size of an input, which would otherwise be the network's usual one; state "
+                           "`input_size`, the length of a side",
+                           holds_a_number},
+                          measurement_look_alike(measured, "`step_ms` or `samples_per_s`")}};
 }
 
 }  // namespace epochcast::studies

@@ -2,6 +2,7 @@
 
 #include "studies/calibration/sign_result.hpp"
 #include "studies/tables/cases.hpp"
+#include "studies/tables/table_translation.hpp"
 
 namespace epochcast::studies {
 namespace {
@@ -26,10 +27,13 @@ Json predict_table(std::span<const Input> rows, const Calibration& calibration, 
   Json results = Json::array();
   std::vector<Case> cases;
   std::vector<std::size_t> places;
+  KnownHeaders headers;
   for (const Input& row : rows) {
     results.push_back({{"id", row.text_or("id", std::to_string(results.size() + 1))}});
     try {
-      cases.push_back(kind_of(row).parse(without_measurements(row)));
+      const TranslatedRow question = translate_row(row, headers.of(row), Input(), RowUse::kQuestions);
+      if (!question.errors.empty()) throw InputError(question.errors.front().message);
+      cases.push_back(kind_of(question.row).parse(without_measurements(question.row)));
       places.push_back(results.size() - 1);
     } catch (const InputError& error) {
       results.back()["error"] = error.what();

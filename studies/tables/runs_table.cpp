@@ -1,28 +1,16 @@
 // Training runs: a scenario's keys, and what was measured.
-#include "studies/tables/runs_table.hpp"
-
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
 
 #include "core/input/load.hpp"
-#include "core/input/text.hpp"
 #include "studies/formats/scenario_format.hpp"
 #include "studies/predict/run_report.hpp"
 #include "studies/tables/device_rows.hpp"
+#include "studies/tables/run_columns.hpp"
 #include "studies/tables/throughput_rows.hpp"
 
 namespace epochcast::studies {
 namespace {
-
-const std::vector<std::string_view> kMeasuredRunColumns{
-    "runs",           "epochs", "epochs_sd",     "staging_s",     "startup_s",       "first_epoch_s", "train_epoch_s",
-    "train_epoch_cv", "eval_s", "first_cycle_s", "epoch_cycle_s", "time_to_train_s", "step_s"};
-
-bool among(std::span<const std::string_view> names, std::string_view name) {
-  return std::find(names.begin(), names.end(), name) != names.end();
-}
 
 /// Each figure with the log error expected of it. Whatever is made up of the others is only scored.
 std::vector<Measured> measured_of_run(const Input& row) {
@@ -34,8 +22,11 @@ std::vector<Measured> measured_of_run(const Input& row) {
   const auto add = [&](const char* field, double value, double sd, bool fitted = true) {
     if (value > 0) measured.push_back({field, value, sd, fitted});
   };
-  add("train_epoch_s", train, 0.08);
-  add("step_s", figure("step_s"), 0.05, train == 0);
+  // Steps that a log timed one by one do not depend on the length of an epoch.
+  const bool by_step = figure("step_s") > 0 && (train == 0 || figure("steps") > 0);
+  add("train_epoch_s", train, 0.08, !by_step);
+  add("step_s", figure("step_s"), 0.05, by_step);
+  if (by_step && figure("steps") > 0) measured.back().sampling_sd = figure("step_cv") / std::sqrt(figure("steps"));
   add("time_to_train_s", total, 0.1, measured.empty());
   add("eval_s", figure("eval_s"), 0.2);
   add("epochs", figure("epochs"), 0.1);
@@ -164,22 +155,6 @@ double nearest_run(const Case& target, std::span<const Case* const> known, std::
 }
 
 }  // namespace
-
-Input scenario_of_row(const Input& row) {
-  Json plain = Json::object();
-  std::vector<std::pair<std::string, Input>> dotted;
-  for (const auto& [key, cell] : row.members()) {
-    if (key == "id" || key == "notes" || key == "source" || among(kMeasuredRunColumns, key)) continue;
-    if (among(scenario_keys(), key.substr(0, key.find('.')))) {
-      key.find('.') == std::string::npos ? void(plain[key] = cell.json()) : void(dotted.emplace_back(key, cell));
-    } else if (const std::string_view meant = nearest_name(key, scenario_keys()); !meant.empty()) {
-      row.fail(key, fmt::format("unknown column; did you mean {}?", quoted(meant)));
-    }
-  }
-  Input scenario(std::move(plain), row.where(), row.directory());
-  for (const auto& [path, cell] : dotted) scenario = scenario.with(path, cell.json(), row.where());
-  return scenario;
-}
 
 TableKind runs_table() {
   const auto matches = [](const Input& row) {

@@ -7,6 +7,7 @@
 #include "core/interval.hpp"
 #include "models/lowering/lowering.hpp"
 #include "studies/predict/program_report.hpp"
+#include "studies/tables/table_columns.hpp"
 #include "studies/tables/table_kind.hpp"
 
 namespace epochcast::studies {
@@ -122,6 +123,28 @@ std::vector<Fold> storage_folds(std::span<const Case> cases) {
 TableKind storage_table() {
   return {"storage", "storage", [](const Input& row) { return row.has("access") && !row.has("workload"); },
           parse_storage_row, storage_folds};
+}
+
+TableColumns storage_columns() {
+  const std::vector<std::string_view> measured{"bandwidth_bytes_per_s", "files_per_s"};
+  return {.matches = storage_table().matches,
+          .known = split("platform tier access nodes processes_per_node queue_depth transfer_bytes traffic_share "
+                         "bandwidth_bytes_per_s files_per_s",
+                         ' '),
+          .measured = measured,
+          .synonyms = {platform_synonym(), nodes_synonym(),
+                       count_synonym("processes_per_node", "ppn|(n?ranks|n?procs?|n?tasks)_per_node"),
+                       count_synonym("queue_depth", "io_?depth")},
+          .look_alikes = {{names_made_of("ranks|procs|processes|tasks|threads|jobs", "n|num|total|count|mpi"),
+                           {"processes_per_node"},
+                           "looks like the processes, of which there would otherwise be taken to be enough; state "
+                           "`processes_per_node`, as a column or with --set",
+                           holds_a_number},
+                          {names_made_of("transfer|xfer|request|block|bs", "size|in|bytes|[kmg]i?b"),
+                           {"transfer_bytes"},
+                           "looks like the size of a request, which would otherwise be ignored; state "
+                           "`transfer_bytes`, as a column or with --set"},
+                          measurement_look_alike(measured, "`bandwidth_bytes_per_s` or `files_per_s`")}};
 }
 
 }  // namespace epochcast::studies

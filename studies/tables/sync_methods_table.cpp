@@ -6,7 +6,8 @@
 
 #include "core/input/load.hpp"
 #include "studies/predict/run_report.hpp"
-#include "studies/tables/runs_table.hpp"
+#include "studies/tables/run_columns.hpp"
+#include "studies/tables/table_columns.hpp"
 
 namespace epochcast::studies {
 namespace {
@@ -69,6 +70,16 @@ double linear_scaling(const Case& target, std::span<const Case* const> known, st
 TableKind sync_methods_table() {
   const auto matches = [](const Input& row) { return row.has("method") && row.has("gpus"); };
   return {"sync-methods", "runs", matches, parse_sync_method_row, sync_method_folds, linear_scaling};
+}
+
+TableColumns sync_methods_columns() {
+  // Without a `network`, these are somebody's own names for the columns of runs.
+  return {.matches = [](const Input& row) { return sync_methods_table().matches(row) && row.has("network"); },
+          .known = {"model", "network", "method", "gpus", "batch_per_gpu", "samples_per_s"},
+          .has_scenario_keys = true,
+          .measured = {"samples_per_s"},
+          .synonyms = {precision_synonym()},
+          .look_alikes = {precision_look_alike(), measurement_look_alike({"samples_per_s"}, "`samples_per_s`")}};
 }
 
 }  // namespace epochcast::studies

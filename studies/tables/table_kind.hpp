@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <nlohmann/json.hpp>
 #include <span>
 #include <string>
@@ -24,6 +25,7 @@ struct Measured {
   double weight = 1;   ///< Below 1 where many rows share their error, and so tell less than their number.
   /// Not empty where the figures of one group stray by their own amount. See Posterior::residual_sd.
   std::string spread_group;
+  double sampling_sd = 0;  ///< The standard error of its logarithm, where the row says how few steps it rests on.
 };
 
 /// The key of Posterior::residual_sd for one group's figures of a field.
@@ -33,11 +35,14 @@ inline std::string residual_key(std::string_view field, std::string_view group) 
 /// The group of figures on a machine that no fitted row ran on.
 inline constexpr std::string_view kNewMachine = "new machine";
 
+struct RunPrediction;
+
 /// The prediction for a row.
 struct Answer {
   std::map<std::string, Traced> fields;  ///< Every field that a Measured can name.
   /// What `predict --table` prints, with `warnings` and any `intervals`. Not needed unless `report` was asked for.
   Json result = Json::object();
+  std::shared_ptr<const RunPrediction> run;  ///< With the `result` of a training run.
 };
 
 /// A prediction that waits for SimGrid, so that many rows can share one process. `plans` may be empty.

@@ -5,12 +5,14 @@
 #include <array>
 #include <cmath>
 
+#include "core/input/text.hpp"
 #include "core/interval.hpp"
 #include "models/async/parameter_server.hpp"
 #include "models/async/update_terms.hpp"
 #include "studies/predict/run_report.hpp"
 #include "studies/readers/updates.hpp"
-#include "studies/tables/runs_table.hpp"
+#include "studies/tables/run_columns.hpp"
+#include "studies/tables/table_columns.hpp"
 
 namespace epochcast::studies {
 namespace {
@@ -179,6 +181,16 @@ std::vector<Fold> update_folds(std::span<const Case> runs) {
 TableKind updates_table() {
   const auto matches = [](const Input& row) { return row.has("staleness_pmf") || row.has("workers"); };
   return {"updates", "updates", matches, parse_updates_row, update_folds};
+}
+
+TableColumns updates_columns() {
+  // Beside a `model` and without a histogram, `workers` are most likely those of a run's data loader.
+  return {
+      .matches = [](const Input& row) { return row.has("staleness_pmf") || (row.has("workers") && !row.has("model")); },
+      .known = split("workers updates step_s samples_per_s pass_s pass_cv update_sd_s minibatch_mean minibatch_sd "
+                     "minibatch_pmf staleness_mean staleness_sd staleness_pmf",
+                     ' '),
+      .has_scenario_keys = true};
 }
 
 }  // namespace epochcast::studies

@@ -55,8 +55,9 @@ def test_the_examples_beside_the_public_data():
     assert_of_some_kind(SHARED_EXAMPLES.glob("*.json"))
 
 
-def test_what_calibrate_writes(tmp_path):
-    epochcast.calibrate(ROOT / "examples/runs.csv", from_scratch=True, output=tmp_path / "fit.json")
+@pytest.mark.parametrize("from_scratch", [False, True])
+def test_what_calibrate_writes(tmp_path, from_scratch):
+    epochcast.calibrate(ROOT / "examples/runs.csv", from_scratch=from_scratch, output=tmp_path / "fit.json")
     assert complaints("calibration", json.loads((tmp_path / "fit.json").read_text())) == []
 
 

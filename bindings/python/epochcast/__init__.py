@@ -19,7 +19,19 @@ from epochcast.importers import import_workload
 from epochcast.measure import measure
 from epochcast.plots import plot
 from epochcast.result import Result
-from epochcast.verbs import calibrate, collective, compare, layers, predict, read, search, show, sweep, validate
+from epochcast.verbs import (
+    calibrate,
+    collective,
+    compare,
+    layers,
+    predict,
+    read,
+    search,
+    show,
+    suggest,
+    sweep,
+    validate,
+)
 from epochcast.verbs import catalog as list  # noqa: A004 (the command's name)
 
 __version__ = _core.version
@@ -40,6 +52,7 @@ __all__ = [
     "read",
     "search",
     "show",
+    "suggest",
     "sweep",
     "validate",
 ]

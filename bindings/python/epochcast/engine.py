@@ -1,12 +1,17 @@
 """Runs a verb in the compiled core, and shows its progress and its warnings."""
 
 import json
+import os
+import sys
 import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from epochcast import _core
 from epochcast.errors import PredictionWarning
+
+# The core reads TensorBoard's files in a child process, which should have this interpreter's packages.
+os.environ["EPOCHCAST_IMPORTED_BY"] = sys.executable or ""
 
 
 class _Bar:

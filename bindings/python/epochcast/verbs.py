@@ -135,17 +135,18 @@ def calibrate(
     output: File,
     calibration: Source | None = None,
     from_scratch: bool = False,
+    pool: bool = False,
     domain: str | None = None,
     **columns: Any,
 ) -> Result:
     """Fits the model to logs, tables or DataFrames, and writes the calibration to `output`.
 
     The fit starts from `calibration`, by default the shipped one, or with `from_scratch` from data sheets alone.
-    `domain` keeps only the rows that fit it. Other keywords state what the logs omit. Any verb takes the result as its
-    `calibration`.
+    The rows move only their own machine, code and workload, unless `pool` lets them move every term. `domain` keeps
+    only the rows that fit it. Other keywords state what the logs omit. Any verb takes the result as its `calibration`.
     """
     options = {"output": output, "calibration": calibration, "from_scratch": from_scratch, "domain": domain}
-    return cast("Result", call("calibrate", {"tables": joined(tables), **options, **columns}))
+    return cast("Result", call("calibrate", {"tables": joined(tables), "pool": pool, **options, **columns}))
 
 
 def validate(
@@ -164,6 +165,25 @@ def validate(
     """
     options = {"calibration": calibration, "cross": cross, "leave_out": leave_out, "max_error": max_error}
     return cast("Result", call("validate", {"tables": joined(tables), **options, **columns}))
+
+
+def suggest(
+    scenario: Source | None = None,
+    *,
+    max_nodes: int | None = None,
+    max_node_hours: float | None = None,
+    field: str | None = None,
+    **keywords: Any,
+) -> Table:
+    """The runs and benchmarks that would narrow the scenario's interval most, with the commands that measure them.
+
+    Each stays within `max_nodes` and `max_node_hours`; with neither, within a quarter of the scenario's nodes. `field`
+    is the figure that matters, by default "train_epoch_s". Other keywords are those of predict().
+
+    >>> suggest(platform="abci", workload="deepcam", stack="our-code", nodes=512, max_nodes=32)
+    """
+    options = {"max_nodes": max_nodes, "max_node_hours": max_node_hours, "field": field}
+    return cast("Table", call("suggest", {"scenario": scenario, **options, **keywords}))
 
 
 def catalog(kind: str | None = None) -> Table:

@@ -146,8 +146,8 @@ TEST(Migration, AFitInFormatTwoMovesTodaysAsItMovedItsOwn) {
 }
 
 TEST(Migration, ALaterFormatIsRefused) {
-  EXPECT_THAT(refusal([] { return open_calibration(json_input(R"({"schema": 4, "domains": {}})")); }),
-              HasSubstr("schema: format 4 is newer"));
+  EXPECT_THAT(refusal([] { return open_calibration(json_input(R"({"schema": 5, "domains": {}})")); }),
+              HasSubstr("schema: format 5 is newer"));
 }
 
 /// Runs fitted to these rows, with an information of 100 on each parameter.

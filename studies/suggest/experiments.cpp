@@ -1,0 +1,128 @@
+#include "studies/suggest/experiments.hpp"
+
+#include <algorithm>
+
+#include "studies/formats/own_job_format.hpp"
+#include "studies/formats/scenario_format.hpp"
+#include "studies/tables/cases.hpp"
+
+namespace epochcast::studies {
+namespace {
+
+/// From the allocation until the program runs.
+constexpr Seconds kLaunch{60};
+
+/// A platform that only changes another is a what-if, and the other is there to be measured.
+Input on_machine_as_it_is(Input scenario) {
+  for (Input platform = scenario.at("platform");
+       platform.is_object() && platform.has("extends") && !platform.has("name") && !platform.has("calibrated_as");) {
+    platform = platform.at("extends");
+    const bool file = platform.is_text() && platform.text().ends_with(".json");
+    scenario =
+        scenario.with("platform", nullptr, "").with("platform", file ? Json(platform.path()) : platform.json(), "");
+  }
+  return scenario;
+}
+
+ExpectedMeasurement expect_allreduce(const Input& settings, const Calibration& calibration) {
+  constexpr double kCallsOfEachSize = 25;  // As nccl-tests makes by default, with its warm-up.
+  ExpectedMeasurement expected{{}, settings.at("nodes").count(), settings.at("ranks").count(), kLaunch};
+  std::vector<Case> cases;
+  for (Count bytes = kSmallestMessage; bytes <= kLargestMessage; bytes *= 4) {
+    const Input row = settings.with("bytes", bytes, "");
+    cases.push_back(kind_of(row).parse(row));
+  }
+  const std::vector<Answer> answers = answer_cases(pointers_to(cases), calibration.tracing(""), false);
+  for (std::size_t i = 0; i < cases.size(); ++i) {
+    const double time = answers[i].fields.at("time_s").value();
+    expected.rows.push_back(cases[i].row.with("time_us", 1e6 * time, ""));
+    expected.duration += Seconds(2 * kCallsOfEachSize * time);  // In place, and out of place.
+  }
+  return expected;
+}
+
+}  // namespace
+
+Input pinned_question(const RunPrediction& question) {
+  const Scenario& job = question.scenario;
+  Notes unused;
+  const Input stated = with_measured_settings(question.stated, question.calibration, unused);
+  Json pinned = {{"precision", kPrecisionNames[static_cast<std::size_t>(job.precision)]},
+                 {"nodes", job.layout.nodes},
+                 {"local_batch", job.layout.local_batch},
+                 {"model_parallel", job.layout.model_parallel},
+                 {"grad_accumulation", job.layout.grad_accumulation}};
+  if (!stated.has("stack")) pinned["stack"] = job.stack.name;
+  return stated.merged({std::move(pinned), ""});
+}
+
+std::vector<Experiment> experiments_for(const RunPrediction& question, Count most_nodes, bool whole_run_matters) {
+  const Layout& layout = question.scenario.layout;
+  Input job = on_machine_as_it_is(pinned_question(question));
+  for (const char* key :
+       {"schema", "extends", "description", "id", "notes", "source", "global_batch", "devices", "eval_devices",
+        "instances", "pruned_instances", "shape", "samples_per_epoch", "epochs", "given", "slow_ranks", "prices"}) {
+    if (job.has(key)) job = job.with(key, nullptr, "");
+  }
+  const Platform platform = scenario_platform(job);
+  std::vector<Count> sizes{std::min({most_nodes, layout.nodes, platform.nodes})};
+  for (Count nodes = 1; nodes < sizes.front(); nodes *= 2) sizes.push_back(nodes);
+
+  std::vector<Experiment> experiments;
+  for (const Count nodes : sizes) {
+    const Count devices = std::min(nodes * layout.ranks_per_node(), layout.ranks());
+    const Input sized = job.with("nodes", nodes, "").with("devices", devices, "");
+    experiments.push_back({Experiment::Kind::kSteps, sized});
+    // A smaller batch gives the communication the share of the step that it has on more nodes.
+    if (nodes == sizes.front() && nodes < layout.nodes && layout.local_batch >= 4)
+      experiments.push_back({Experiment::Kind::kSteps, sized.with("local_batch", layout.local_batch / 4, "")});
+    if (whole_run_matters) {
+      experiments.push_back({Experiment::Kind::kEpochs, sized});
+      if (layout.ranks() % devices == 0 && !question.run.epochs_stated) {
+        experiments.push_back(
+            {Experiment::Kind::kWholeRun,
+             sized.with("grad_accumulation", layout.grad_accumulation * (layout.ranks() / devices), "")});
+      }
+    }
+    if (devices == 1 || question.scenario.library->ideal) continue;
+    Input benchmark = sized;
+    for (const auto& member : sized.members()) {
+      if (member.first != "platform" && member.first != "nodes") benchmark = benchmark.with(member.first, nullptr, "");
+    }
+    experiments.push_back(
+        {Experiment::Kind::kAllreduce, benchmark.merged({{{"op", "allreduce"},
+                                                          {"ranks", devices},
+                                                          {"devices_per_thread", 1},
+                                                          {"library", question.scenario.library->name}},
+                                                         ""})});
+  }
+  return experiments;
+}
+
+ExpectedMeasurement expect_measurement(const Experiment& experiment, const Calibration& calibration) {
+  if (experiment.kind == Experiment::Kind::kAllreduce) return expect_allreduce(experiment.settings, calibration);
+  const Answer answer = predict(experiment.settings, calibration, {.intervals = false});
+  const RunTimes& run = answer.run->run;
+  const Layout& layout = answer.run->scenario.layout;
+  const Seconds start = kLaunch + run.staging.plain() + run.warm_up.plain();
+  if (experiment.kind == Experiment::Kind::kSteps) {
+    return {{experiment.settings.with("step_s", run.step.time.value(), "")},
+            layout.nodes,
+            layout.devices,
+            start + run.step.time.plain() * kTimedSteps * layout.grad_accumulation};
+  }
+  const Seconds cycle = (run.train_epoch + run.between_epochs + run.eval * run.evals_per_epoch).plain();
+  Json measured = {{"train_epoch_s", run.train_epoch.value()},
+                   {"eval_s", run.eval.value()},
+                   {"staging_s", run.staging.value()},
+                   {"epoch_cycle_s", cycle.value()},
+                   {"first_cycle_s", (cycle + run.warm_up.plain()).value()}};
+  const bool whole = experiment.kind == Experiment::Kind::kWholeRun;
+  if (whole) measured["epochs"] = run.epochs.value();
+  return {{experiment.settings.merged({std::move(measured), ""})},
+          layout.nodes,
+          layout.devices,
+          start + cycle * (whole ? run.epochs.value() : kTimedEpochs)};
+}
+
+}  // namespace epochcast::studies

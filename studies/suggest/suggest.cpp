@@ -1,0 +1,114 @@
+#include "studies/suggest/suggest.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/input/text.hpp"
+#include "studies/calibration/own_domain_fit.hpp"
+#include "studies/predict/program_prediction.hpp"
+#include "studies/suggest/instructions.hpp"
+#include "studies/tables/cases.hpp"
+
+namespace epochcast::studies {
+namespace {
+
+double log_width(const Json& interval) { return std::log(interval[1].get<double>() / interval[0].get<double>()); }
+
+const Json& interval_to_narrow(const Json& result, const std::string& field, const Input& scenario) {
+  const Json& intervals = result["intervals"];
+  std::vector<std::string_view> fields;
+  for (auto each = intervals.begin(); each != intervals.end(); ++each) fields.emplace_back(each.key());
+  const Json& interval = intervals[std::string(fields[Input(field, "--field").choice(fields)])];
+  if (!(log_width(interval) > 0))
+    scenario.fail(fmt::format("the scenario's {} is in no doubt, so no measurement could narrow it", field));
+  return interval;
+}
+
+/// The question's interval, once the rows are measured.
+Json interval_after(const std::vector<Input>& rows, const Input& question, const Calibration& calibration,
+                    const SuggestOptions& options) {
+  const TableKind& kind = kind_of(rows.front());
+  std::vector<Case> cases;
+  cases.reserve(rows.size());
+  for (const Input& row : rows) cases.push_back(kind.parse(row));
+  const Calibration after = after_measuring(calibration, kind, pointers_to(cases));
+  return predict(question, after, {options.simulation}).result["intervals"][options.field];
+}
+
+/// The most useful first. Of those that are as useful within a percent, the cheapest.
+void rank_suggestions(std::vector<Json>& rows) {
+  std::ranges::stable_sort(rows, {}, [](const Json& row) {
+    return std::pair(-std::round(100 * row["narrowing"].get<double>()), row["node_hours"].get<double>());
+  });
+  for (std::size_t i = 0; i < rows.size(); ++i) rows[i]["rank"] = i + 1;
+}
+
+}  // namespace
+
+Json suggest_measurements(const Input& scenario, const Calibration& calibration, const SuggestOptions& options,
+                          Notes& notes) {
+  if (runs_program(scenario)) scenario.fail("workload", "is a program, and `suggest` is for training runs");
+  const Answer now = predict(scenario, calibration, {options.simulation});
+  const Json& interval = interval_to_narrow(now.result, options.field, scenario);
+  const RunPrediction& question = *now.run;
+  for (const std::string& warning : question.notes.warnings) notes.warn(warning);
+  const Input pinned = pinned_question(question);
+  const Count nodes = question.scenario.layout.nodes;
+  const Count most_nodes = options.most_nodes.value_or(options.most_node_hours ? nodes : std::max<Count>(1, nodes / 4));
+  const bool of_step =
+      options.field == "step_s" || options.field == "train_epoch_s" || options.field == "samples_per_s";
+  const std::vector<Experiment> experiments = experiments_for(question, most_nodes, !of_step);
+
+  std::vector<Json> rows(experiments.size());
+  std::vector<double> costs(experiments.size(), INFINITY);
+  std::vector<std::string> obstacles(experiments.size());
+  const auto weigh = [&](std::size_t i) {
+    const Experiment& experiment = experiments[i];
+    try {
+      const ExpectedMeasurement expected = expect_measurement(experiment, calibration);
+      costs[i] = expected.duration * expected.nodes / Seconds(3600);
+      if (costs[i] > options.most_node_hours.value_or(INFINITY)) return;
+      const Json after = interval_after(expected.rows, pinned, calibration, options);
+      const bool run = experiment.kind != Experiment::Kind::kAllreduce;
+      Json row = {{"rank", 0},
+                  {"kind", run ? "run" : "benchmark"},
+                  {"measure", kExperimentNames[static_cast<std::size_t>(experiment.kind)]},
+                  {"nodes", expected.nodes},
+                  {"devices", expected.devices}};
+      if (run) row["local_batch"] = experiment.settings.at("local_batch").count();
+      row.update({{"node_hours", costs[i]},
+                  {"most_nodes", most_nodes},
+                  {"field", options.field},
+                  {"predicted", now.result[options.field]},
+                  {"interval_now", interval},
+                  {"interval_after", after},
+                  {"narrowing", 1 - log_width(after) / log_width(interval)}});
+      row.update(instructions_for(experiment, expected, question));
+      rows[i] = std::move(row);
+    } catch (const InputError& error) {
+      obstacles[i] = error.what();  // The job has no layout, or no room for its data, on so few nodes.
+    }
+  };
+  parallel_for(experiments.size(), weigh, 0, options.progress, "weighing measurements");
+
+  const bool any = std::ranges::any_of(rows, [](const Json& row) { return !row.is_null(); });
+  constexpr double kLeastNarrowing = 0.005;
+  std::erase_if(rows, [](const Json& row) { return row.is_null() || row["narrowing"] < kLeastNarrowing; });
+  // The first experiment is the largest run.
+  if (rows.empty() && !obstacles.front().empty()) {
+    notes.warn(fmt::format("the job cannot run within {} of the nodes: {}", most_nodes, obstacles.front()));
+  } else if (const double cheapest = *std::ranges::min_element(costs); !any && std::isfinite(cheapest)) {
+    notes.warn(fmt::format("nothing fits the limit: the cheapest measurement takes {:.2g} node-hours", cheapest));
+  } else if (rows.empty()) {
+    notes.warn(
+        fmt::format("no measurement within the limit would narrow the interval of {}; allow more than {} nodes, or "
+                    "more node-hours",
+                    options.field, most_nodes));
+  }
+  rank_suggestions(rows);
+  return rows;
+}
+
+}  // namespace epochcast::studies

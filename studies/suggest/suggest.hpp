@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "core/notes.hpp"
+#include "core/parallel.hpp"
+#include "studies/predict/predict.hpp"
+
+namespace epochcast::studies {
+
+struct SuggestOptions {
+  /// With neither limit, a quarter of the question's nodes.
+  std::optional<Count> most_nodes;
+  std::optional<double> most_node_hours;
+  std::string field = "train_epoch_s";  ///< Whose interval is to narrow. One that a prediction has an interval for.
+  SimulationOptions simulation;
+  Progress progress;
+};
+
+/// The runs and benchmarks within the limits that would narrow the scenario's interval, the most useful first.
+///
+/// Each is imagined to come out as predicted, and added to the calibration. The doubt that is then left does not depend
+/// on its outcome, to first order.
+Json suggest_measurements(const Input& scenario, const Calibration& calibration, const SuggestOptions& options,
+                          Notes& notes);
+
+}  // namespace epochcast::studies
