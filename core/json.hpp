@@ -1,10 +1,14 @@
 #pragma once
 
 #include <nlohmann/json_fwd.hpp>
+#include <string>
 
 namespace epochcast::core {
 
 /// Keeps keys in the order written. Only sources that build or walk values include <nlohmann/json.hpp>.
 using Json = nlohmann::ordered_json;
+
+/// The value on one line. Bytes that are not UTF-8 become the replacement character.
+std::string compact_json(const Json& value);
 
 }  // namespace epochcast::core

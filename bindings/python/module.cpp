@@ -93,7 +93,7 @@ py::tuple run_from_python(const std::string& name, const std::string& arguments,
     if (session.many_rows) {
       session.many_rows->write_json([&](std::string_view text) { result += text; });
     } else {
-      result = answer.dump(-1, ' ', false, Json::error_handler_t::replace);
+      result = compact_json(answer);
     }
   } catch (const Interrupted&) {
     callbacks.raise_again();

@@ -41,9 +41,7 @@ Json predict_with_timeline(const Input& scenario, const Calibration& calibration
     tracks.clear();
     for (const auto& phase : result["phases"].items()) tracks.push_back(phase.key());
   }
-  write_file(
-      file.path(),
-      trace_events(timelines.front(), tracks, title).dump(-1, ' ', false, Json::error_handler_t::replace) + '\n');
+  write_file(file.path(), compact_json(trace_events(timelines.front(), tracks, title)) + '\n');
   return result;
 }
 

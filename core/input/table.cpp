@@ -183,7 +183,7 @@ std::string csv_text(const Json& value) {
   if (value.is_array() && std::all_of(value.begin(), value.end(), [](const Json& item) { return item.is_string(); })) {
     return fmt::format("{}", fmt::join(value.get<std::vector<std::string>>(), "; "));
   }
-  return value.is_null() ? "" : value.dump(-1, ' ', false, Json::error_handler_t::replace);
+  return value.is_null() ? "" : compact_json(value);
 }
 
 /// Columns in the order of their first use.

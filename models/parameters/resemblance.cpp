@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "core/input/catalog.hpp"
-#include "models/parameters/runs.hpp"
+#include "models/parameters/calibrated_runs.hpp"
 
 namespace epochcast::models {
 
@@ -37,7 +37,7 @@ std::string resembled_machine(const Platform& platform, const Calibration& calib
     if (machine.kind == kind) resembled = machine.name;
   }
   if (resembled.empty()) return "";
-  return calibration.shared().knows(fmt::format("runs.platform.{}.{}", name, run_term::kCompute.name)) ? "" : resembled;
+  return has_calibrated_run(calibration.shared(), "platform", name) ? "" : resembled;
 }
 
 }  // namespace epochcast::models

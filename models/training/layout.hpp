@@ -5,6 +5,8 @@
 
 namespace epochcast::models {
 
+inline constexpr Count kMostPassesInUpdate = 1024;
+
 /// How a job divides a machine, and a batch. Counts are for one instance.
 struct Layout {
   Count nodes = 1;

@@ -1,17 +1,10 @@
 #include "models/training/run_terms.hpp"
 
-#include <fmt/format.h>
-
 #include <cmath>
 
 #include "models/parameters/resemblance.hpp"
 
 namespace epochcast::models {
-
-// Every run depends on the time of its kernels.
-bool has_calibrated_run(const Calibration& calibration, std::string_view group, std::string_view member) {
-  return calibration.knows(fmt::format("runs.{}.{}.{}", group, member, run_term::kCompute.name));
-}
 
 // The gains of a code dwindle, so the years count for less the further they lie from 2022.
 Traced RunTerms::aged(const Term<>& per_year) const { return exp(value(per_year) * std::asinh(scenario_.stack.age)); }

@@ -5,9 +5,6 @@
 
 namespace epochcast::models {
 
-/// Whether a calibrated run belonged to this member of a group, such as the "platform" "abci".
-bool has_calibrated_run(const Calibration& calibration, std::string_view group, std::string_view member);
-
 /// The values that the records of models/parameters/runs.hpp have in one scenario.
 class RunTerms {
  public:

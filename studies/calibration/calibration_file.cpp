@@ -64,14 +64,14 @@ void append_lines(const Json& value, int depth, std::string& text) {
   constexpr int kDeepest = 4;
   const bool is_list = value.is_array();
   if (!value.is_structured() || value.empty() || depth >= kDeepest) {
-    text += value.dump(-1, ' ', false, Json::error_handler_t::replace);
+    text += compact_json(value);
     return;
   }
   text += is_list ? '[' : '{';
   const char* separator = "\n";
   for (const auto& [key, member] : value.items()) {
     text += std::exchange(separator, ",\n") + std::string(depth + 1, ' ');
-    if (!is_list) text += Json(key).dump(-1, ' ', false, Json::error_handler_t::replace) + ": ";
+    if (!is_list) text += compact_json(Json(key)) + ": ";
     append_lines(member, is_list ? kDeepest : depth + 1, text);
   }
   text += '\n' + std::string(depth, ' ') + (is_list ? ']' : '}');

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <boost/math/statistics/univariate_statistics.hpp>
 #include <cmath>
 #include <map>
 
@@ -74,8 +75,7 @@ void add_levels(const FitAccount& account, Json& learnt) {
     bool suspicious = false;
     bool slow_collective = false;
     for (auto& [field, logs] : fields) {
-      std::ranges::sort(logs);
-      const double median = (logs[(logs.size() - 1) / 2] + logs[logs.size() / 2]) / 2;
+      const double median = boost::math::statistics::median(logs);
       clauses.push_back(compared(field, median));
       slow_collective |= account.set.kind->domain == "collectives" && median > std::log(kSlowCollective);
       // Nothing is known in advance of an asynchronous trainer's updates.
@@ -201,19 +201,14 @@ void add_jobs(const FitAccount& account, Json& lessons) {
   std::size_t told = 0;
   for (auto& [subject, cases] : cases_of) {
     if (++told > kMostSubjects) return;
-    const auto expected = [&](const Case* each) -> const RunPrediction& {
-      return *account.expected[each - account.set.cases.data()].run;
-    };
-    std::ranges::stable_sort(cases, {}, [&](const Case* each) {
-      const Layout& layout = expected(each).scenario.layout;
-      return std::pair(layout.ranks(), layout.local_batch);
-    });
+    const auto expected = [&](const Case* each) { return account.expected[each - account.set.cases.data()].run.get(); };
+    std::ranges::stable_sort(cases, is_smaller_run, expected);
     const std::vector<Answer> answers = answer_cases(cases, account.fit.calibration, true);
     std::vector<const RunPrediction*> runs;
     runs.reserve(answers.size());
     for (const Answer& answer : answers) runs.push_back(answer.run.get());
     const RunPrediction& largest = *runs.back();
-    std::string words = step_in_words(largest, expected(cases.back()));
+    std::string words = step_in_words(largest, *expected(cases.back()));
     if (largest.scenario.own_job && catalog_text("stack", largest.scenario.stack.name)) {
       words +=
           " The stack is the catalog's, so this holds for that machine and workload alone; give your code a `stack` "

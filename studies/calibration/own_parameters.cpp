@@ -9,7 +9,8 @@
 #include <utility>
 
 #include "core/input/catalog.hpp"
-#include "models/training/run_terms.hpp"
+#include "core/lower_median.hpp"
+#include "models/parameters/calibrated_runs.hpp"
 
 namespace epochcast::studies {
 namespace {
@@ -21,12 +22,6 @@ std::string_view group_of(const Parameter& parameter) {
 /// A stack of the catalog is everybody's, measured or not.
 bool is_shared_stack(const Stack& stack, const Calibration& shared) {
   return catalog_text("stack", stack.name) || has_calibrated_run(shared, "stack", stack.name);
-}
-
-bool is_smaller_run(const RunPrediction* a, const RunPrediction* b) {
-  const Layout& first = a->scenario.layout;
-  const Layout& second = b->scenario.layout;
-  return std::pair(first.ranks(), first.local_batch) < std::pair(second.ranks(), second.local_batch);
 }
 
 Input settings_in_common(std::span<const RunPrediction* const> runs) {
@@ -67,8 +62,7 @@ double far_off(std::vector<double> slowdowns) {
   constexpr double kWithinReach = 4;
   constexpr double kMost = 30;
   for (double& each : slowdowns) each = std::abs(std::log(each));
-  std::ranges::sort(slowdowns);
-  return std::clamp(slowdowns[(slowdowns.size() - 1) / 2] - std::log(kWithinReach), 0.0, kMost);
+  return std::clamp(lower_median(std::move(slowdowns)) - std::log(kWithinReach), 0.0, kMost);
 }
 
 }  // namespace
@@ -135,6 +129,12 @@ Traced OwnParameters::restrict(const Traced& x) const {
   std::vector<Traced::Slope> slopes = x.slopes();
   std::erase_if(slopes, [&](const Traced::Slope& each) { return !contains(*each.parameter); });
   return {x.value(), std::move(slopes)};
+}
+
+bool is_smaller_run(const RunPrediction* a, const RunPrediction* b) {
+  const Layout& first = a->scenario.layout;
+  const Layout& second = b->scenario.layout;
+  return std::pair(first.ranks(), first.local_batch) < std::pair(second.ranks(), second.local_batch);
 }
 
 std::string job_of_run(const RunPrediction& run) { return job_name(run.scenario.platform.calibrated_as, run.scenario); }

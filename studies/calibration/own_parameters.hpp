@@ -47,9 +47,13 @@ struct MeasuredRun {
 std::vector<StoredJob> jobs_of_runs(std::span<const MeasuredRun> runs, const Calibration& shared);
 
 /// Whether a figure of a run stands or falls with its step.
-inline bool times_the_step(const Measured& measured) {
-  return measured.field == "step_s" || measured.field == "train_epoch_s" || measured.field == "samples_per_s";
+inline bool times_the_step(std::string_view field) {
+  return field == "step_s" || field == "train_epoch_s" || field == "samples_per_s";
 }
+inline bool times_the_step(const Measured& measured) { return times_the_step(measured.field); }
+
+/// Orders runs by their ranks, and then by their local batch.
+bool is_smaller_run(const RunPrediction* a, const RunPrediction* b);
 
 /// The name of the job that a run belongs to.
 std::string job_of_run(const RunPrediction& run);

@@ -12,15 +12,13 @@
 #include "core/input/catalog.hpp"
 #include "core/input/load.hpp"
 #include "core/input/text.hpp"
-#include "models/training/run_terms.hpp"
+#include "models/parameters/calibrated_runs.hpp"
 #include "studies/formats/own_job_format.hpp"
 #include "studies/formats/scenario_format.hpp"
 #include "studies/tables/run_columns.hpp"
 
 namespace epochcast::studies {
 namespace {
-
-std::string text_of_json(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
 /// The kind of catalog entry that a key may name, inside an object of the kind `within`. Empty if it names none.
 std::string_view kind_named_by(std::string_view key, std::string_view within) {
@@ -37,9 +35,7 @@ std::string_view kind_named_by(std::string_view key, std::string_view within) {
 void keep_name_of_platform(const Input& row, const Calibration& start, Json& cells) {
   if (!cells.contains("platform") || !cells["platform"].is_object()) return;
   const Platform platform = load_platform(row.at("platform"));
-  if (!platform.nameless) return;
-  cells["platform"]["calibrated_as"] =
-      has_calibrated_run(start, "platform", kUnnamed) ? kUnnamed : platform.calibrated_as;
+  if (platform.nameless) cells["platform"]["calibrated_as"] = name_in_runs(platform, start);
 }
 
 /// The defaults that depend on the calibration must stay as they were, whatever is calibrated later.
@@ -62,7 +58,7 @@ void warn_of_nameless_workloads(std::span<const StoredRow> rows, Notes& notes) {
   for (const auto& [row, assumed] : rows) {
     const std::optional<Input> workload = row.find("workload");
     if (workload && workload->is_object() && !resolve(*workload, "workload").has("name"))
-      nameless.insert(text_of_json(workload->json()));
+      nameless.insert(compact_json(workload->json()));
   }
   if (nameless.size() > 1)
     notes.warn(
@@ -74,11 +70,11 @@ std::string without_labels(const Input& row) {
   std::map<std::string, std::string> cells;
   for (const auto& [key, cell] : row.json().items()) {
     if (key == "id" || key == "notes" || cell.is_null()) continue;
-    const std::string text = cell.is_string() ? cell.get<std::string>() : text_of_json(cell);
+    const std::string text = cell.is_string() ? cell.get<std::string>() : compact_json(cell);
     const std::optional<double> number = parse_number(text);
     cells[key] = number ? fmt::format("{}", *number) : text;
   }
-  return text_of_json(cells);
+  return compact_json(cells);
 }
 
 }  // namespace
@@ -143,7 +139,7 @@ Json rows_to_json(std::span<const StoredRow> rows) {
     Json cells = row.json();
     for (Json& cell : cells) {
       if (!cell.is_object()) continue;
-      const auto [place, fresh] = places.try_emplace(text_of_json(cell), files.size());
+      const auto [place, fresh] = places.try_emplace(compact_json(cell), files.size());
       if (fresh) files.push_back(std::move(cell));
       cell = {{"file", place->second}};
     }

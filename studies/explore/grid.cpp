@@ -50,7 +50,7 @@ std::string named_sources(const Input& scenario) {
   for (const std::string_view kind : {"platform", "device", "workload", "stack"}) {
     // A stack of the user's own is only a name.
     if (scenario.has(kind) && (kind != "stack" || names_stack_file(scenario.at(kind))))
-      text += resolve(scenario.at(kind), kind).json().dump(-1, ' ', false, Json::error_handler_t::replace);
+      text += compact_json(resolve(scenario.at(kind), kind).json());
   }
   return text;
 }
@@ -223,7 +223,7 @@ std::string Grid::fingerprint() const {
     if (axis.path != "platform" && axis.path != "workload" && axis.path != "device") continue;
     for (const Json& value : axis.values) all.push_back(named_sources(Input().with(axis.path, value, kVaryOrigin)));
   }
-  return fmt::format("{:016x}", stable_hash(all.dump(-1, ' ', false, Json::error_handler_t::replace)));
+  return fmt::format("{:016x}", stable_hash(compact_json(all)));
 }
 
 }  // namespace epochcast::studies

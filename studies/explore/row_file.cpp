@@ -83,7 +83,7 @@ void RowFile::fail(std::string_view action) const {
 void RowFile::append(std::span<const Json> rows) {
   std::string text;
   for (const Json& row : rows) {
-    text += row.dump(-1, ' ', false, Json::error_handler_t::replace);
+    text += compact_json(row);
     text += '\n';
     add_keys(columns_, row);
   }

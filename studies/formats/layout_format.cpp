@@ -34,7 +34,8 @@ const Section<StatedLayout>& layout_table() {
           F::stored<&Layout::model_parallel>("model_parallel", CountType(1, kMostDevices), "Devices in one replica."),
           F::stored<&Layout::batchnorm_group>("batchnorm_group", CountType(1, kMostDevices),
                                               "Replicas that share batch statistics."),
-          F::stored<&Layout::grad_accumulation>("grad_accumulation", CountType(1, 1024), "Passes for each update."),
+          F::stored<&Layout::grad_accumulation>("grad_accumulation", CountType(1, kMostPassesInUpdate),
+                                                "Passes for each update."),
       });
   return fields;
 }

@@ -6,7 +6,7 @@
 
 #include "core/input/catalog.hpp"
 #include "core/input/load.hpp"
-#include "models/training/run_terms.hpp"
+#include "models/parameters/calibrated_runs.hpp"
 #include "studies/formats/jitter_format.hpp"
 #include "studies/formats/layout_format.hpp"
 #include "studies/formats/library_format.hpp"
@@ -166,9 +166,7 @@ Scenario parse_scenario(const Input& stated, const Calibration& calibration, Not
   scenario_table().allow(stated);
   const Input input = with_measured_settings(stated, calibration, notes);
   StatedScenario scenario{{.source = Source(input), .platform = scenario_platform(input)}};
-  if (scenario.platform.nameless && !calibration.is_as_shipped("runs") &&
-      has_calibrated_run(calibration, "platform", kUnnamed))
-    scenario.platform.calibrated_as = kUnnamed;
+  scenario.platform.calibrated_as = name_in_runs(scenario.platform, calibration);
   const std::shared_ptr<const WorkloadFile> file = load_workload(input.at("workload"));
   scenario.workload = {file, &file->workload};
   scenario.train_samples = file->workload.train_samples;

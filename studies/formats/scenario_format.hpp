@@ -23,7 +23,8 @@ Platform scenario_platform(const Input& scenario);
 /// The layout alone, whether or not the keys that depend on it suit it.
 Layout scenario_layout(const Input& input);
 
-/// `input` has its `extends` merged in. The calibration only chooses the default stack.
+/// `stated` has its `extends` merged in. The calibration chooses the default stack, and brings the settings and the job
+/// of the user's own runs.
 Scenario parse_scenario(const Input& stated, const Calibration& calibration, Notes& notes);
 
 }  // namespace epochcast::studies

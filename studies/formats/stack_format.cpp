@@ -12,7 +12,7 @@
 #include "core/input/catalog.hpp"
 #include "core/input/load.hpp"
 #include "core/input/text.hpp"
-#include "models/training/run_terms.hpp"
+#include "models/parameters/calibrated_runs.hpp"
 
 namespace epochcast::studies {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "models/training/run_terms.hpp"
+#include "models/parameters/calibrated_runs.hpp"
 #include "studies/formats/scenario_format.hpp"
 
 namespace epochcast::studies {

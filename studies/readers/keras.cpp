@@ -113,10 +113,10 @@ std::vector<Json> read_keras(std::string_view text, const LogPlace& file) {
 
 bool matches_keras(std::string_view text) {
   if (!mentions(text, "s/step") || !mentions(text, "Epoch ")) return false;
-  for (LogLines lines(text); const LogLine* line = lines.next();) {
-    if (const auto drawing = keras_drawing(*line); drawing && drawing->step.unit_seconds > 0) return true;
-  }
-  return false;
+  return any_line(text, [](const LogLine& line) {
+    const std::optional<KerasDrawing> drawing = keras_drawing(line);
+    return drawing && drawing->step.unit_seconds > 0;
+  });
 }
 
 }  // namespace

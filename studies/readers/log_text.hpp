@@ -39,6 +39,15 @@ class LogLines {
   LogLine line_;
 };
 
+/// Whether any line passes the test, which takes a LogLine.
+template <class Test>
+bool any_line(std::string_view text, const Test& test) {
+  for (LogLines lines(text); const LogLine* line = lines.next();) {
+    if (test(*line)) return true;
+  }
+  return false;
+}
+
 /// Takes out the colour codes and no-break spaces that a log gains when it is copied from a terminal or a web page.
 void remove_decoration(std::string& text);
 

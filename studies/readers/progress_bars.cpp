@@ -129,11 +129,8 @@ std::vector<Json> read_tqdm(std::string_view text, const LogPlace& file) {
 }
 
 bool matches_tqdm(std::string_view text) {
-  if (!mentions(text, " [")) return false;
-  for (LogLines lines(text); const LogLine* line = lines.next();) {
-    if (parse_tqdm_line(line->text)) return true;
-  }
-  return false;
+  return mentions(text, " [") &&
+         any_line(text, [](const LogLine& line) { return parse_tqdm_line(line.text).has_value(); });
 }
 
 }  // namespace

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <functional>
 
+#include "core/lower_median.hpp"
+
 namespace epochcast::studies {
 namespace {
 
@@ -21,14 +23,8 @@ constexpr SlowMargin kPauseMargin{.share = 0.2, .deviations = 5};
 constexpr std::size_t kLeastRecurringStalls = 3;
 constexpr double kMostStepsBetweenStalls = 20;
 
-/// Of two middle values it takes the lower, so that of two intervals the slow one stands out.
-double lower_median(std::vector<double> values) {
-  const auto middle = values.begin() + (std::ssize(values) - 1) / 2;
-  std::nth_element(values.begin(), middle, values.end());
-  return *middle;
-}
-
-/// The step time above which an interval is slow, compared with these.
+/// The step time above which an interval is slow, compared with these. Of two, the lower median lets the slow one stand
+/// out.
 double slow_limit(std::span<const StepInterval> intervals, SlowMargin margin) {
   constexpr double kSdOverMedianDeviation = 1.4826;  // Of a normal distribution.
   std::vector<double> times;

@@ -168,11 +168,8 @@ std::vector<Json> read_torchtitan(std::string_view text, const LogPlace& file) {
 }
 
 bool matches_torchtitan(std::string_view text) {
-  if (!mentions(text, "ps:")) return false;
-  for (LogLines lines(text); const LogLine* line = lines.next();) {
-    if (titan_tokens_per_s(line->text)) return true;
-  }
-  return false;
+  return mentions(text, "ps:") &&
+         any_line(text, [](const LogLine& line) { return titan_tokens_per_s(line.text).has_value(); });
 }
 
 }  // namespace

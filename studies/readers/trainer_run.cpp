@@ -6,11 +6,12 @@
 #include <boost/math/statistics/univariate_statistics.hpp>
 #include <cmath>
 
+#include "models/training/layout.hpp"
+
 namespace epochcast::studies {
 namespace {
 
 constexpr std::size_t kMostSpeedsInLog = 1000;
-constexpr Count kMostPassesInUpdate = 1024;
 constexpr double kSameSpeedRatio = 1.15;
 /// A stretch of another speed is a false start if it has less than this share of the longest one's steps.
 constexpr double kFalseStartShare = 0.1;

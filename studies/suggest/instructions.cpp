@@ -22,8 +22,7 @@ std::string shell_word(std::string_view text) {
 
 /// As `--set` takes it, from any directory in which the question could be asked.
 std::string setting_as_typed(const std::string& key, const Input& value) {
-  if (value.json().is_structured())
-    return with_files_written_out(value, key).dump(-1, ' ', false, Json::error_handler_t::replace);
+  if (value.json().is_structured()) return compact_json(with_files_written_out(value, key));
   if (value.json().is_boolean()) return value.flag() ? "yes" : "no";
   return value.text().ends_with(".json") ? value.path() : value.text();
 }

@@ -7,6 +7,7 @@
 
 #include "core/input/text.hpp"
 #include "studies/calibration/own_domain_fit.hpp"
+#include "studies/calibration/own_parameters.hpp"
 #include "studies/predict/program_prediction.hpp"
 #include "studies/suggest/instructions.hpp"
 #include "studies/tables/cases.hpp"
@@ -57,9 +58,7 @@ Json suggest_measurements(const Input& scenario, const Calibration& calibration,
   const Input pinned = pinned_question(question);
   const Count nodes = question.scenario.layout.nodes;
   const Count most_nodes = options.most_nodes.value_or(options.most_node_hours ? nodes : std::max<Count>(1, nodes / 4));
-  const bool of_step =
-      options.field == "step_s" || options.field == "train_epoch_s" || options.field == "samples_per_s";
-  const std::vector<Experiment> experiments = experiments_for(question, most_nodes, !of_step);
+  const std::vector<Experiment> experiments = experiments_for(question, most_nodes, !times_the_step(options.field));
 
   std::vector<Json> rows(experiments.size());
   std::vector<double> costs(experiments.size(), INFINITY);
