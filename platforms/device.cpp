@@ -1,5 +1,6 @@
 #include "platforms/device.hpp"
 
+#include <algorithm>
 #include <optional>
 
 #include "core/input/load.hpp"
@@ -45,8 +46,9 @@ void set_peaks(const Input& input, Device& device) {
     }
     return 1.0;
   };
-  for (const Precision each : {kFp64, kFp32, kTf32, kBf16, kMixedFp16}) {
+  for (const Precision each : {kFp64, kFp32, kTf32, kBf16, kMixedFp16, kFp8, kMxfp8, kFp4}) {
     const double scale = each == kFp64 || each == kFp32 ? growth({kFp32, kFp64, kMixedFp16, kBf16})
+                         : is_narrow(each)              ? growth({kFp8, kMxfp8, kMixedFp16, kBf16, kTf32, kFp32})
                                                         : growth({kMixedFp16, kBf16, kTf32, kFp32});
     const std::size_t i = index_of(each);
     device.peaks[i] = stated[i].value() > 0 ? stated[i] : relative.peaks[i] * scale;
@@ -127,7 +129,16 @@ ChoiceType precision_type() {
 
 FlopRate Device::peak(Precision precision) const {
   const FlopRate own = peaks[index_of(precision)];
-  return own.value() > 0 ? own : peaks[index_of(Precision::kFp32)];
+  if (own.value() > 0 || precision == Precision::kFp32) return own;
+  if (precision == Precision::kFp8) return std::max(peak(Precision::kBf16), peak(Precision::kMixedFp16));
+  return peak(is_narrow(precision) ? Precision::kFp8 : Precision::kFp32);
+}
+
+Bytes element_size(Precision precision) {
+  using enum Precision;
+  if (is_narrow(precision)) return Bytes(precision == kFp4 ? 0.5 : 1);
+  if (precision == kFp64) return Bytes(8);
+  return Bytes(precision == kFp32 || precision == kTf32 ? 4 : 2);
 }
 
 Device load_device(const Input& reference) { return load_at_depth(reference, 0); }

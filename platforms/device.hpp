@@ -9,9 +9,19 @@
 
 namespace epochcast::platforms {
 
-enum class Precision { kFp64, kFp32, kTf32, kBf16, kMixedFp16, kFp16Storage };
-inline constexpr std::array<std::string_view, 6> kPrecisionNames{"fp64", "fp32",       "tf32",
-                                                                 "bf16", "mixed-fp16", "fp16-storage"};
+enum class Precision { kFp64, kFp32, kTf32, kBf16, kMixedFp16, kFp16Storage, kFp8, kMxfp8, kFp4 };
+inline constexpr std::array<std::string_view, 9> kPrecisionNames{"fp64",         "fp32", "tf32",  "bf16", "mixed-fp16",
+                                                                 "fp16-storage", "fp8",  "mxfp8", "fp4"};
+inline std::string_view name_of(Precision precision) { return kPrecisionNames[static_cast<std::size_t>(precision)]; }
+
+/// Whether it has fewer than 16 bits. Only the products of linear layers run in such a precision.
+constexpr bool is_narrow(Precision precision) { return precision >= Precision::kFp8; }
+/// That of everything but those products.
+constexpr Precision working_precision(Precision precision) {
+  return is_narrow(precision) ? Precision::kBf16 : precision;
+}
+/// Of one element of a tensor, without any scale factors.
+Bytes element_size(Precision precision);
 
 inline constexpr std::array<std::string_view, 3> kDeviceKindNames{"gpu", "cpu", "fpga"};
 
@@ -34,7 +44,7 @@ struct Device {
   Count units = 0;  ///< SMs, compute units or cores.
   Watts power;      ///< Zero if unknown.
 
-  /// The peak in this precision, or in fp32 where the device has none.
+  /// The peak in this precision. Where the device has none, that of the next wider one if it is narrow, or else fp32's.
   [[nodiscard]] FlopRate peak(Precision precision) const;
 };
 

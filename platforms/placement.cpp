@@ -147,6 +147,7 @@ std::vector<Endpoint> Placement::endpoints() const {
 }
 
 Count Placement::members_among(RankGroups groups, Count consecutive) const {
+  if (groups.span > 0 && groups.size == 2) return groups.first / consecutive == groups.rank(0, 1) / consecutive ? 2 : 1;
   const Count span = groups.size * groups.stride;
   if (consecutive % span == 0 || layout_.ranks <= consecutive) return groups.size;
   const bool aligned = span % consecutive == 0 || span == layout_.ranks;
@@ -181,14 +182,15 @@ Shape Placement::leading_box(Count nodes) const {
 
 Placement Placement::by_coordinates(RankGroups groups) const {
   Placement seen = *this;
-  if (groups.size * groups.stride == layout_.ranks && groups.stride <= layout_.ranks_per_node) seen.tile_.clear();
+  if (groups.span == 0 && groups.size * groups.stride == layout_.ranks && groups.stride <= layout_.ranks_per_node)
+    seen.tile_.clear();
   return seen;
 }
 
 Shape Placement::box(RankGroups groups) const {
   const Count per_node = layout_.ranks_per_node, span = groups.size * groups.stride;
   const bool regular = span % per_node == 0 && (groups.stride % per_node == 0 || per_node % groups.stride == 0);
-  if (layout_.shape.empty() || !regular || layout_.ranks != volume(layout_.shape) * per_node ||
+  if (layout_.shape.empty() || groups.span > 0 || !regular || layout_.ranks != volume(layout_.shape) * per_node ||
       (layout_.placement == "cyclic" && per_node > 1)) {
     return {};
   }

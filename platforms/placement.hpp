@@ -1,7 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <compare>
 #include <cstdint>
+#include <cstdlib>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -29,11 +32,48 @@ struct JobLayout {
   Count ranks_per_node = 0;  ///< Zero: ranks / nodes where that is whole, and otherwise at least one for each device.
 };
 
+/// Consecutive ranks of an instance.
+struct RankRange {
+  Count first = 0;
+  Count count = 0;  ///< Zero: all of them.
+
+  [[nodiscard]] bool overlaps(RankRange other) const {
+    return count == 0 || other.count == 0 || (first < other.first + other.count && other.first < first + count);
+  }
+  /// The shortest range that holds both.
+  [[nodiscard]] RankRange joined(RankRange other) const {
+    if (count == 0 || other.count == 0) return {};
+    const Count lowest = std::min(first, other.first);
+    return {lowest, std::max(first + count, other.first + other.count) - lowest};
+  }
+  bool operator==(const RankRange&) const = default;
+};
+
 /// The ranks that take part: every group of `size` ranks that lie `stride` apart runs the operation at the same time.
 /// Model-parallel groups are {m, 1}, and the data-parallel groups across them are {ranks / m, m}.
 struct RankGroups {
   Count size = 0;  ///< Zero: all ranks of an instance.
   Count stride = 1;
+  /// Only `span` ranks take part, from `first` on. A span of zero is all ranks of an instance.
+  Count first = 0, span = 0;
+
+  /// Each of so many consecutive ranks, with the rank that lies `shift` further on, or back. No rank is in two pairs.
+  static RankGroups pairs(Count first, Count count, Count shift) { return {2, shift, first, 2 * count}; }
+  /// In one instance of so many ranks.
+  [[nodiscard]] Count copies(Count ranks) const { return (span == 0 ? ranks : span) / size; }
+  /// A member's rank in its instance.
+  [[nodiscard]] Count rank(Count copy, Count member) const {
+    const Count step = std::abs(stride);
+    return first + copy / step * step * size + member * stride + copy % step;
+  }
+  /// The shortest range that holds every member.
+  [[nodiscard]] RankRange range() const {
+    if (span == 0) return {};
+    const Count last_copy = copies(span) - 1;
+    const Count lowest = std::min(rank(0, 0), rank(0, size - 1));
+    return {lowest, std::max(rank(last_copy, 0), rank(last_copy, size - 1)) + 1 - lowest};
+  }
+  auto operator<=>(const RankGroups&) const = default;  // NOLINT(modernize-use-nullptr): the 0 is the compiler's
 };
 
 /// A layout that has been checked against a machine.

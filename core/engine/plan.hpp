@@ -23,6 +23,7 @@ using Cause = std::uint16_t;
 struct Label {
   std::string name;  ///< "conv1 backward"
   Account account = 0;
+  std::string track;  ///< Its row in a timeline, such as "stage 2 compute". Empty: that of its account.
 };
 
 /// A time of known length.

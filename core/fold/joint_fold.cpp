@@ -14,7 +14,7 @@ namespace {
 class LoadTable {
  public:
   LoadTable(const JointFold& fold, std::vector<ResourceId> resources)
-      : resources_(std::move(resources)), loads_(fold.routes.size()) {
+      : resources_(std::move(resources)), loads_(fold.routes.size()), loaded_(fold.routes.size()) {
     std::vector<std::uint64_t> totals(fold.roles.size());
     for (const Route& route : fold.routes) {
       for (const auto& [resource, weight] : route) totals[resource] += weight;
@@ -24,7 +24,10 @@ class LoadTable {
     for (std::size_t pattern = 0; pattern < loads_.size(); ++pattern) {
       std::ranges::fill(by_resource, 0);
       for (const auto& [resource, weight] : fold.routes[pattern]) by_resource[resource] = weight;
-      for (const ResourceId resource : resources_) loads_[pattern].push_back(by_resource[resource]);
+      for (const ResourceId resource : resources_) {
+        if (by_resource[resource] > 0) loaded_[pattern].push_back(loads_[pattern].size());
+        loads_[pattern].push_back(by_resource[resource]);
+      }
     }
   }
 
@@ -47,11 +50,17 @@ class LoadTable {
     return kept;
   }
 
+  /// Whether any resource has a load from both patterns.
+  [[nodiscard]] bool meet(std::size_t a, std::size_t b) const {
+    return std::ranges::any_of(loaded_[a], [&](std::size_t place) { return loads_[b][place] > 0; });
+  }
+
   [[nodiscard]] ResourceId most_loaded() const { return resources_.front(); }
 
  private:
   std::vector<ResourceId> resources_;
   std::vector<std::vector<std::uint32_t>> loads_;  ///< By pattern, and then as `resources_`.
+  std::vector<std::vector<std::size_t>> loaded_;   ///< By pattern: the places in `resources_` that it loads.
 };
 
 void keep_those_that_can_fill(const LoadTable& table, std::span<const std::uint32_t> streams,
@@ -68,7 +77,7 @@ void keep_those_that_can_fill(const LoadTable& table, std::span<const std::uint3
   kept.insert(table.most_loaded());
   for (std::size_t a = 0; a < streams.size(); ++a) {
     for (std::size_t b = 0; b <= a; ++b) {
-      if (a == b || streams[a] != streams[b]) keep(std::array{a, b}, SIZE_MAX);
+      if (a == b || (streams[a] != streams[b] && table.meet(a, b))) keep(std::array{a, b}, SIZE_MAX);
     }
   }
 }

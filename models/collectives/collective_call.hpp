@@ -16,4 +16,11 @@ struct CollectiveCall {
   std::vector<Count> grid;  ///< For a halo: the group as a mesh, such as {4, 4}.
 };
 
+/// Each of these ranks sends so many bytes to the rank that lies `shift` further on, or back.
+/// The shift is no shorter than their count.
+inline CollectiveCall shift_call(Bytes bytes, RankRange senders, Count shift) {
+  return {
+      .op = CollectiveOp::kPingpong, .bytes = bytes, .groups = RankGroups::pairs(senders.first, senders.count, shift)};
+}
+
 }  // namespace epochcast::models

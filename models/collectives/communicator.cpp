@@ -25,7 +25,13 @@ Communicator::Communicator(const Platform& platform, const JobLayout& layout, co
 RankGroups Communicator::groups_of(const CollectiveCall& call) const {
   const Count ranks = placement_.layout().ranks;
   const RankGroups groups = call.groups.size == 0 ? RankGroups{ranks, 1} : call.groups;
-  if (groups.size < 1 || groups.stride < 1 || ranks % (groups.size * groups.stride) != 0) {
+  if (const RankRange range = groups.range(); range.first < 0 || range.first + range.count > ranks) {
+    throw InputError(
+        fmt::format("ranks: {} from rank {} on are not among the job's {}", range.count, range.first, ranks));
+  }
+  if (groups.span > 0 && call.op == CollectiveOp::kPingpong) return groups;
+  if (groups.size < 1 || groups.stride < 1 ||
+      (groups.span > 0 ? groups.span : ranks) % (groups.size * groups.stride) != 0) {
     throw InputError(
         fmt::format("ranks: {} do not divide into groups of {} that lie {} apart", ranks, groups.size, groups.stride));
   }
@@ -88,7 +94,7 @@ Router& Communicator::router_of(const CollectiveCall& call) {
   const RankGroups groups = groups_of(call);
   // A halo's neighbours are the program's own, so it keeps the order of the ranks.
   const bool in_order = call.op == CollectiveOp::kHalo;
-  const std::tuple key(groups.size, groups.stride, in_order);
+  const std::pair key(groups, in_order);
   if (const auto found = routers_.find(key); found != routers_.end()) return found->second.router;
   return routers_.try_emplace(key, network_, in_order ? placement_ : placement_.by_coordinates(groups), groups)
       .first->second.router;
@@ -149,9 +155,19 @@ CollectiveChoice Communicator::new_choice(const CollectiveCall& call) {
 }
 
 const CollectiveChoice& Communicator::choose(const CollectiveCall& call) {
-  auto key = std::tuple(call.op, call.bytes.value(), call.algorithm, call.groups.size, call.groups.stride, call.grid);
-  if (const auto found = choices_.find(key); found != choices_.end()) return found->second;
-  CollectiveChoice& choice = choices_.emplace(std::move(key), new_choice(call)).first->second;
+  const RankGroups& groups = call.groups;
+  auto& by_first =
+      choices_[{call.op, call.bytes.value(), call.algorithm, groups.size, groups.stride, groups.span, call.grid}];
+  if (const auto found = by_first.find(groups.first); found != by_first.end()) return found->second;
+  // The stages of a pipeline make the same calls on other ranks, and choosing costs far more than comparing.
+  for (const auto& [first, other] : by_first) {
+    Router& router = router_of(call);
+    if (!other.overheads || !router.is_like(*other.router, *other.schedule)) continue;
+    CollectiveChoice& like = by_first.emplace(groups.first, other).first->second;
+    like.router = &router;
+    return like;
+  }
+  CollectiveChoice& choice = by_first.emplace(groups.first, new_choice(call)).first->second;
   if (choice.overheads) choice.doubt = doubt_of_fold(choice.costing());
   return choice;
 }

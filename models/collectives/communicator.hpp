@@ -69,8 +69,10 @@ class Communicator {
   LibraryEffects effects_;
   Count devices_per_thread_;
   Notes& notes_;
-  std::map<std::tuple<Count, Count, bool>, RoutedGroups> routers_;
-  std::map<std::tuple<CollectiveOp, double, std::string, Count, Count, Shape>, CollectiveChoice> choices_;
+  std::map<std::pair<RankGroups, bool>, RoutedGroups> routers_;
+  /// By the call, and then by the first rank of its groups.
+  std::map<std::tuple<CollectiveOp, double, std::string, Count, Count, Count, Shape>, std::map<Count, CollectiveChoice>>
+      choices_;
 };
 
 }  // namespace epochcast::models

@@ -94,13 +94,22 @@ Router::Router(const Interconnect& network, const Placement& placement, RankGrou
     : network_(network),
       placement_(placement),
       groups_(groups),
-      copies_(placement.instances() * placement.layout().ranks / groups.size),
-      structure_(fmt::format("{}|{}|{} {}|", network.structure(), placement.structure(), groups.size, groups.stride)) {}
+      in_instance_(groups.copies(placement.layout().ranks)),
+      copies_(placement.instances() * in_instance_),
+      structure_(fmt::format("{}|{}|{} {} {} {}|", network.structure(), placement.structure(), groups.size,
+                             groups.stride, groups.first, groups.span)) {}
 
 const Path& Router::route(Count copy, Count from, Count to, MessageAction action, bool striped) {
-  if (endpoints_.empty()) endpoints_ = placement_.endpoints();
-  const Endpoint source = endpoints_[static_cast<std::size_t>(rank(copy, from))];
-  const Endpoint target = endpoints_[static_cast<std::size_t>(rank(copy, to))];
+  if (!endpoints_) {
+    // The routers of one job, such as those of its pipeline's stages, share one list.
+    thread_local std::pair<std::string, std::weak_ptr<const std::vector<Endpoint>>> last;
+    std::string listed = network_.structure() + placement_.structure();
+    if (listed == last.first) endpoints_ = last.second.lock();
+    if (!endpoints_) endpoints_ = std::make_shared<const std::vector<Endpoint>>(placement_.endpoints());
+    last = {std::move(listed), endpoints_};
+  }
+  const Endpoint source = (*endpoints_)[static_cast<std::size_t>(rank(copy, from))];
+  const Endpoint target = (*endpoints_)[static_cast<std::size_t>(rank(copy, to))];
   if (action == MessageAction::kCopy || action == MessageAction::kAdd) {
     network_.route(source, target, path_, striped);
   } else {
@@ -127,6 +136,12 @@ std::shared_ptr<const FoldedRound> Router::fold(const Round& round) {
 std::shared_ptr<const FoldedPipeline> Router::fold(const Pipeline& pipeline) {
   static Memo<FoldedPipeline> memo(kRememberedFolds);
   return memo.get(key(pipeline), [&] { return fold_pipeline(*this, pipeline); });
+}
+
+bool Router::is_like(Router& other, const Schedule& schedule) {
+  return std::ranges::all_of(schedule, [&](const SchedulePhase& phase) {
+    return std::visit([&](const auto& any) { return *fold(any) == *other.fold(any); }, phase);
+  });
 }
 
 TrafficPattern Router::pattern(const SchedulePhase& phase) {

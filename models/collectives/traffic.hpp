@@ -43,6 +43,8 @@ using TrafficCounts = std::map<Traffic, double>;
 struct FoldedRound {
   TrafficCounts steps;
   Count sampled = 0;  ///< If there were too many messages to route: the steps that stand for all.
+
+  bool operator==(const FoldedRound&) const = default;
 };
 
 /// Here a Traffic is that of one edge: its hops, and the flows on the links that it crosses.
@@ -53,6 +55,8 @@ struct FoldedPipeline {
   /// segment meets only the edges of its own level.
   std::set<TrafficCounts> paths;
   Traffic whole;  ///< Of all edges together.
+
+  bool operator==(const FoldedPipeline&) const = default;
 };
 
 /// The groups of a job on its network: what turns the messages of a schedule into routes.
@@ -66,7 +70,8 @@ class Router {
   [[nodiscard]] Count team_size() const { return groups_.size; }
   /// The job's rank for this member of a copy.
   [[nodiscard]] Count rank(Count copy, Count member) const {
-    return copy / groups_.stride * groups_.stride * groups_.size + member * groups_.stride + copy % groups_.stride;
+    if (copy < in_instance_) return groups_.rank(copy, member);
+    return copy / in_instance_ * placement_.layout().ranks + groups_.rank(copy % in_instance_, member);
   }
   /// The path holds until the next call.
   const Path& route(Count copy, Count from, Count to, MessageAction action, bool striped);
@@ -74,6 +79,9 @@ class Router {
   /// Folds are remembered for the whole process, by pattern, topology and placement.
   std::shared_ptr<const FoldedRound> fold(const Round& round);
   std::shared_ptr<const FoldedPipeline> fold(const Pipeline& pipeline);
+
+  /// Whether a schedule loads these groups' links as it does those of `other`, and so takes as long.
+  bool is_like(Router& other, const Schedule& schedule);
 
   /// Every route that a phase takes, in any of its steps. The router and the phase must outlive it.
   TrafficPattern pattern(const SchedulePhase& phase);
@@ -85,9 +93,9 @@ class Router {
   const Interconnect& network_;
   const Placement& placement_;
   RankGroups groups_;
-  Count copies_;
+  Count in_instance_, copies_;
   std::string structure_;
-  std::vector<Endpoint> endpoints_;  ///< Listed only once a route is needed.
+  std::shared_ptr<const std::vector<Endpoint>> endpoints_;  ///< Listed only once a route is needed.
   Path path_;
 };
 

@@ -91,12 +91,18 @@ struct Loop {
   [[nodiscard]] bool pipelined() const;
 };
 
+/// The work of an earlier task on the same ranks and in the same stream, once more. It is costed and routed only once.
+/// That task is neither a loop nor itself a repeat.
+struct Again {
+  TaskId task;
+};
+
 }  // namespace work
 
 using Work = std::variant<work::Compute, work::Idle, work::Barrier, work::Collective, work::ServerTransfer, work::Relay,
-                          work::Copy, work::FileAccess, work::Loop>;
+                          work::Copy, work::FileAccess, work::Loop, work::Again>;
 
-/// A rank waits for itself, or for the ranks of another class on its node.
+/// A rank waits for itself, for the ranks of another site on its node, or for every rank of another range.
 struct Dependency {
   TaskId task;
   Count lag = 0;  ///< It is that task so many iterations earlier. Before the first iteration, everything is done.
@@ -108,6 +114,9 @@ struct Task {
   Stream stream = 0;
   Work work;
   std::vector<Dependency> after;  ///< Besides the task before it in its stream.
+  /// The devices that do it, such as one stage of a pipeline. Tasks of one stream have one range. Only computing,
+  /// idling, barriers and collectives can be those of a part of the job.
+  RankRange ranks;
 };
 
 /// What each class of ranks does in one iteration of a job. It knows no topology.

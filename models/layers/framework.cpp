@@ -42,12 +42,6 @@ struct AlikeLayers {
   Duration forward, backward;  ///< Of one of them.
 };
 
-/// The part of a pass in which the device waits for the host.
-Duration waiting_time(const Duration& running, const Duration& issuing, double overlap) {
-  if (overlap == 1) return issuing;
-  return Duration(pow(pow(running.amount(), overlap) + pow(issuing.amount(), overlap), 1 / overlap)) - running;
-}
-
 void set_layer_times(const Network& network, std::vector<AlikeLayers> operations, const Duration& wait_per_kernel,
                      std::vector<LayerWork>& layers) {
   for (AlikeLayers& alike : operations) {
@@ -64,6 +58,11 @@ void set_layer_times(const Network& network, std::vector<AlikeLayers> operations
 }
 
 }  // namespace
+
+Duration waiting_time(const Duration& running, const Duration& issuing, double overlap) {
+  if (overlap == 1 || issuing.value() == 0) return issuing;
+  return Duration(pow(pow(running.amount(), overlap) + pow(issuing.amount(), overlap), 1 / overlap)) - running;
+}
 
 DeviceWork run_in_framework(const Network& network, StepWork work, const Framework& framework, LayerDetail detail) {
   DeviceWork result{std::move(work)};

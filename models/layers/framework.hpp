@@ -51,6 +51,10 @@ struct DeviceWork {
   }
 };
 
+/// The time for which the device waits for the host, where it runs for so long and the host issues for so long. See
+/// run_in_framework().
+Duration waiting_time(const Duration& running, const Duration& issuing, double overlap);
+
 /// Giving each layer its times, with their slopes, costs more than all the rest.
 enum class LayerDetail : std::uint8_t { kEachLayer, kSumsOnly };
 

@@ -205,10 +205,7 @@ PassShare PassShare::of(const Operation& operation) const {
   return {.precision = precision, .batch = batch, .row_parts = split == Split::kRows ? std::llround(devices()) : 1};
 }
 
-Bytes PassShare::element() const {
-  if (precision == Precision::kFp64) return Bytes(8);
-  return Bytes(precision == Precision::kFp32 || precision == Precision::kTf32 ? 4 : 2);
-}
+Bytes PassShare::element() const { return element_size(working_precision(precision)); }
 
 double PassShare::elements(const TensorShape& shape) const {
   double product = 1;

@@ -121,6 +121,15 @@ StepWork step_work(const Workload& workload, const Device& device, const PassSet
   work.optimizer_stated = workload.optimizer_time || std::ranges::all_of(distinct, &LayerWork::stated);
   work.optimizer = work.optimizer_stated ? Duration(workload.optimizer_time.value_or(Seconds()))
                                          : time_of(optimizer_kernel(workload, setup.precision)).time;
+  for (std::size_t i = 0; i < network.layers.size(); ++i) {
+    const NetworkLayer& layer = network.layers[i];
+    const Operation& operation = network.operation(layer);
+    work.layers[i].weights = (operation.parameters + operation.frozen_parameters) * share.element();
+    if (operation.op->family == OpFamily::kTimed) continue;
+    const Bytes of_batch = share.element() * share.batch;
+    work.layers[i].output = share.of(operation).elements(operation.output) * of_batch;
+    if (layer.segment == 0) work.layers[i].kept = kept_elements(layer, operation, share) * of_batch;
+  }
   fit_in_memory(workload, device, share, work);
   return work;
 }

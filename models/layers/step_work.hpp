@@ -1,10 +1,12 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "core/fit/calibration.hpp"
 #include "models/layers/kernel_tuning.hpp"
+#include "models/layers/pass_options.hpp"
 #include "models/layers/savings.hpp"
 #include "models/layers/workload.hpp"
 #include "platforms/device.hpp"
@@ -18,6 +20,8 @@ struct PassSetup {
   Count model_parallel = 1;  ///< Devices that split each sample in space.
   bool ideal = false;        ///< A plain roofline: no overheads and no fitted terms.
   KernelTuning tuning;
+  std::optional<Attention> attention;  ///< Empty: as each layer says.
+  std::optional<Recompute> recompute;  ///< The same.
 };
 
 /// A collective by which the devices that split a sample by rows trade their parts of a tensor.
@@ -38,6 +42,9 @@ struct LayerWork {
   Bytes statistics;            ///< What batch norm all-reduces in each pass when ranks share it; or zero.
   Savings product_savings, stream_savings;  ///< Of its two sorts of kernel.
   RowExchange rows;
+  Bytes output;   ///< Of a pass on one device. A pipeline that is cut after the layer sends it on.
+  Bytes kept;     ///< What stays in memory from its forward pass until its backward pass.
+  Bytes weights;  ///< Trained or frozen, in the precision that the passes use.
 
   /// Whether quicker memory would shorten it more than quicker arithmetic.
   [[nodiscard]] bool memory_bound() const {

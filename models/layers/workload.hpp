@@ -12,6 +12,8 @@ namespace epochcast::models {
 
 /// The layers, with their shapes worked out.
 struct Network;
+/// A stack of equal blocks, known by its sizes.
+struct Transformer;
 
 enum class OptimizerKind { kSgd, kSgdMomentum, kAdam, kLamb };
 
@@ -24,8 +26,9 @@ struct Workload {
   double parameters = 0;  ///< Those that are trained.
   double frozen_parameters = 0;
   OptimizerKind optimizer = OptimizerKind::kSgdMomentum;
-  std::optional<Seconds> optimizer_time;  ///< As the user measured it.
-  std::shared_ptr<const Network> network;
+  std::optional<Seconds> optimizer_time;   ///< As the user measured it.
+  std::shared_ptr<const Network> network;  ///< It has no layers where `transformer` stands in for them.
+  std::shared_ptr<const Transformer> transformer;
 };
 
 }  // namespace epochcast::models

@@ -16,7 +16,8 @@ JobMachine::JobMachine(const Platform& platform, Allocation allocation, const Ca
   if (allocation_.accelerators > 0) between_accelerators_.emplace(*platform.accelerators);
 }
 
-Count JobMachine::ranks(Site site) const {
+Count JobMachine::ranks(Site site, RankRange part) const {
+  if (part.count > 0) return part.count;
   if (site == Site::kAccelerator) return allocation_.accelerators;
   return instances() * (site == Site::kHost ? layout().nodes : layout().ranks);
 }

@@ -36,7 +36,8 @@ class JobMachine {
   /// See Placement::instances().
   [[nodiscard]] Count instances() const { return placement_.instances(); }
 
-  [[nodiscard]] Count ranks(Site site) const;
+  /// Of a part of the job, only the first instance's ranks are counted. They stand for the others'.
+  [[nodiscard]] Count ranks(Site site, RankRange part = {}) const;
   /// The host rank of the node that a rank is on.
   [[nodiscard]] Count host_of(Site site, Count rank) const;
   /// The links that a class's own messages cross. Devices and hosts have the same.

@@ -21,7 +21,8 @@ constexpr double kCheapWork = 60'000;
 /// The activities of one iteration, if each rank has its own.
 double activities_of(std::span<const RoutedTask> tasks, const JobMachine& machine) {
   double sum = 0;
-  for (const RoutedTask& task : tasks) {
+  for (const RoutedTask& listed : tasks) {
+    const RoutedTask& task = listed.done_as();
     if (const auto* loop = std::get_if<work::Loop>(&task.task->work)) {
       sum += 1 + std::min<double>(loop->repeats, kMostListedTasks) * activities_of(task.body, machine);
       continue;
@@ -30,7 +31,7 @@ double activities_of(std::span<const RoutedTask> tasks, const JobMachine& machin
     for (const RoutedLeg& leg : task.legs) {
       for (const RoutedFlow& flow : leg.flows) flows += static_cast<double>(flow.routes.size());
     }
-    sum += task.messages ? 1 : std::max<double>(flows, machine.ranks(task.task->site));
+    sum += task.messages ? 1 : std::max<double>(flows, machine.ranks(task.task->site, task.task->ranks));
   }
   return sum;
 }

@@ -59,19 +59,21 @@ std::vector<PlanWriter::Iteration> PlanWriter::write(const JobGraph& graph, std:
 }
 
 PlanWriter::Finish PlanWriter::write(const RoutedTask& task, std::span<const Finish* const> before, Place place) {
-  const Work& work = task.task->work;
+  const Work& work = task.done_as().task->work;
   const Site site = task.task->site;
+  const RankRange ranks = task.task->ranks;
   const auto* collective = std::get_if<work::Collective>(&work);
   const auto* loop = std::get_if<work::Loop>(&work);
   const auto* compute = std::get_if<work::Compute>(&work);
   const auto scale = [&](Count rank) {
     const auto times = static_cast<double>(place.times);
-    return compute != nullptr && compute->varies ? times * settings_.variation(place.iteration, rank) : times;
+    return compute != nullptr && compute->varies ? times * settings_.variation(place.iteration, ranks.first + rank)
+                                                 : times;
   };
   if (settings_.by_rank && collective == nullptr && loop == nullptr && !std::holds_alternative<work::Barrier>(work)) {
-    Finish finish{site};
-    for (Count rank = 0; rank < machine_.ranks(site); ++rank) {
-      finish.activities.push_back(write_legs(task, rank, scale(rank), awaited_by(site, rank, before)));
+    Finish finish{.site = site, .ranks = ranks};
+    for (Count rank = 0; rank < machine_.ranks(site, ranks); ++rank) {
+      finish.activities.push_back(write_legs(task, rank, scale(rank), awaited_by(*task.task, rank, before)));
     }
     return finish;
   }
@@ -82,8 +84,9 @@ PlanWriter::Finish PlanWriter::write(const RoutedTask& task, std::span<const Fin
   return {site, {write_legs(task, 0, scale(0), std::move(all))}};
 }
 
-ActivityId PlanWriter::write_legs(const RoutedTask& task, Count rank, const Traced& scale, Plan::After after) {
-  const Label label = settings_.detail == Detail::kFolded ? task.task->label : Label();
+ActivityId PlanWriter::write_legs(const RoutedTask& listed, Count rank, const Traced& scale, Plan::After after) {
+  const RoutedTask& task = listed.done_as();
+  const Label label = settings_.detail == Detail::kFolded ? listed.task->label : Label();
   if (task.legs.empty()) return plan_.join(std::move(after));
   std::vector<std::pair<const RoutedFlow*, const Route*>> own;
   for (const RoutedLeg& leg : task.legs) {
@@ -107,19 +110,22 @@ ActivityId PlanWriter::write_legs(const RoutedTask& task, Count rank, const Trac
   return after.front();
 }
 
-ActivityId PlanWriter::write_collective(const RoutedTask& task, const work::Collective& collective, Count times,
+ActivityId PlanWriter::write_collective(const RoutedTask& listed, const work::Collective& collective, Count times,
                                         Plan::After after) {
+  const RoutedTask& task = listed.done_as();
   const Site site = task.task->site;
+  const RankRange ranks = task.task->ranks;
   const bool takes_share =
       collective.device_share.value() > 0 && shared_.has(ResourceKinds::of(Pool::kProcessor, site));
   const Traced left = 1 - collective.device_share;
   Route processors;
   if (takes_share) {
-    processors = table_.processors(site, settings_.detail == Detail::kFolded ? 1 : machine_.ranks(site));
+    processors =
+        table_.processors(site, ranks.first, settings_.detail == Detail::kFolded ? 1 : machine_.ranks(site, ranks));
     after = {plan_.scale_capacity(processors, left, std::move(after))};
   }
   const ActivityId done = task.messages ? plan_.replay({}, task.messages, collective.repeats * times, std::move(after))
-                                        : write_legs(task, 0, static_cast<double>(times), std::move(after));
+                                        : write_legs(listed, 0, static_cast<double>(times), std::move(after));
   return takes_share ? plan_.scale_capacity(std::move(processors), 1 / left, {done}) : done;
 }
 
@@ -140,11 +146,12 @@ ActivityId PlanWriter::write_loop(const RoutedTask& task, const work::Loop& loop
   return write(*loop.body, task.body, places, {plan_.join(std::move(after))}).back().end;
 }
 
-Plan::After PlanWriter::awaited_by(Site site, Count rank, std::span<const Finish* const> before) {
+Plan::After PlanWriter::awaited_by(const Task& task, Count rank, std::span<const Finish* const> before) {
+  const Site site = task.site;
   Plan::After after;
   for (const Finish* earlier : before) {
     const Plan::After& activities = earlier->activities;
-    if (activities.size() <= 1) {
+    if (activities.size() <= 1 || earlier->ranks != task.ranks) {
       after.insert(after.end(), activities.begin(), activities.end());
     } else if (earlier->site == site) {
       after.push_back(activities[rank]);

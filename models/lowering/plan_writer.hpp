@@ -27,6 +27,7 @@ class PlanWriter {
     struct Finish {
       Site site = Site::kDevice;
       Plan::After activities;
+      RankRange ranks;
     };
 
     std::vector<Finish> tasks;
@@ -52,11 +53,11 @@ class PlanWriter {
   std::vector<Iteration> write(const JobGraph& graph, std::span<const RoutedTask> tasks, std::span<const Place> places,
                                const Plan::After& entry);
   Finish write(const RoutedTask& task, std::span<const Finish* const> before, Place place);
-  ActivityId write_legs(const RoutedTask& task, Count rank, const Traced& scale, Plan::After after);
-  ActivityId write_collective(const RoutedTask& task, const work::Collective& collective, Count times,
+  ActivityId write_legs(const RoutedTask& listed, Count rank, const Traced& scale, Plan::After after);
+  ActivityId write_collective(const RoutedTask& listed, const work::Collective& collective, Count times,
                               Plan::After after);
   ActivityId write_loop(const RoutedTask& task, const work::Loop& loop, Place place, Plan::After after);
-  Plan::After awaited_by(Site site, Count rank, std::span<const Finish* const> before);
+  Plan::After awaited_by(const Task& task, Count rank, std::span<const Finish* const> before);
   /// The ranks of a class on each host.
   const std::vector<std::vector<Count>>& ranks_by_host(Site site);
 

@@ -78,7 +78,8 @@ void ResourceTable::fold_links(std::span<const LinksInStream> uses) {
 Route ResourceTable::folded_route(const Flow& flow) {
   Route route;
   for (const PoolUse& use : flow.pools) {
-    route.push_back({pool(use, 0), as_weight(static_cast<double>(use.sharers) * static_cast<double>(use.weight))});
+    route.push_back(
+        {pool(use, use.first_copy), as_weight(static_cast<double>(use.sharers) * static_cast<double>(use.weight))});
   }
   if (!flow.links) return route;
   for (const auto& [link, weight] :
@@ -95,7 +96,7 @@ std::vector<Route> ResourceTable::every_route(const Flow& flow) {
     // Instances that are not simulated load a pool as those that are do.
     const Count flows = use.weight * std::max<Count>(use.sharers, count) / count;
     const std::uint32_t weight = as_weight(static_cast<double>(flows));
-    for (Count i = 0; i < count; ++i) routes[i].push_back({pool(use, i / use.sharers), weight});
+    for (Count i = 0; i < count; ++i) routes[i].push_back({pool(use, use.first_copy + i / use.sharers), weight});
   }
   if (!flow.links) return routes;
   const LinkUse& links = *flow.links;
@@ -121,9 +122,9 @@ void ResourceTable::add_link(Route& route, Site site, Link link, const Rate& dri
   route.push_back({entry->second});
 }
 
-Route ResourceTable::processors(Site site, Count count) {
+Route ResourceTable::processors(Site site, Count first, Count count) {
   Route all;
-  for (Count rank = 0; rank < count; ++rank) all.push_back({pool(processor_pool(site), rank)});
+  for (Count rank = first; rank < first + count; ++rank) all.push_back({pool(processor_pool(site), rank)});
   return all;
 }
 

@@ -40,8 +40,8 @@ class ResourceTable {
   /// Adds one link, of which the flow can drive `driven`. What it leaves is free for other streams.
   void add_link(Route& route, Site site, Link link, const Rate& driven, Stream stream);
 
-  /// The first so many processors of a class.
-  Route processors(Site site, Count count);
+  /// So many processors of a site, from the `first` on.
+  Route processors(Site site, Count first, Count count);
 
  private:
   struct Fold {

@@ -46,7 +46,10 @@ class GraphRouter {
     std::vector<ResourceKinds> beside(stream_uses_.size());
     for (std::size_t stream = 0; stream < beside.size(); ++stream) {
       for (std::size_t other = 0; other < beside.size(); ++other) {
-        if (other != stream) beside[stream] = beside[stream] | stream_uses_[other];
+        if (other == stream) continue;
+        const bool same_devices = stream_ranks_[stream].overlaps(stream_ranks_[other]);
+        beside[stream] = beside[stream] |
+                         (same_devices ? stream_uses_[other] : stream_uses_[other] & ResourceKinds::between_nodes());
       }
       result_.shared = result_.shared | (beside[stream] & stream_uses_[stream]);
     }
@@ -71,6 +74,7 @@ class GraphRouter {
       }
     }
     if (detail_ == Detail::kFolded) table_.fold_links(links);
+    for (const auto& [first_rank, doubt] : doubt_by_part_) result_.doubt = std::max(result_.doubt, doubt);
     result_.doubt += doubt_of_sharing(legs);
     for (std::size_t i = 0; i < leaves_.size(); ++i) {
       for (Leg& leg : legs[i]) leaves_[i]->legs.push_back(routed(std::move(leg)));
@@ -86,8 +90,16 @@ class GraphRouter {
     std::map<Stream, Stream> numbers;
     for (const Task& task : graph.tasks()) {
       const auto [number, fresh] = numbers.try_emplace(task.stream, stream_uses_.size());
-      if (fresh) stream_uses_.emplace_back();
+      if (fresh) stream_uses_.emplace_back(), stream_ranks_.push_back(task.ranks);
       tasks.push_back({&task, number->second, kinds_used(task, machine_)});
+      if (const auto* again = std::get_if<work::Again>(&task.work)) {
+        tasks.back().original = &tasks[again->task];
+        ++tasks[again->task].repeats;
+      } else if (const auto* collective = std::get_if<work::Collective>(&task.work)) {
+        // A send uses the links of its receivers too.
+        RankRange& ranks = stream_ranks_[number->second];
+        ranks = ranks.joined(collective->call.groups.range());
+      }
     }
     for (TaskId id = 0; id < tasks.size(); ++id) {
       RoutedTask& task = tasks[id];
@@ -108,7 +120,8 @@ class GraphRouter {
 
   void list_leaves(std::vector<RoutedTask>& tasks, double times) {
     for (RoutedTask& task : tasks) {
-      task.times = times;
+      if (task.original != nullptr) continue;
+      task.times = times * static_cast<double>(1 + task.repeats);
       const auto* loop = std::get_if<work::Loop>(&task.task->work);
       loop != nullptr ? list_leaves(task.body, times * static_cast<double>(loop->repeats)) : leaves_.push_back(&task);
     }
@@ -118,14 +131,16 @@ class GraphRouter {
   /// links unevenly, the fold may misjudge a good part of that. `legs` is by leaf.
   [[nodiscard]] Seconds doubt_of_sharing(std::span<const std::vector<Leg>> legs) const {
     constexpr double kMisjudged = 0.5;
-    std::map<std::size_t, std::map<Stream, Seconds>> held;
+    // By the kind of link, and by the first rank of those that hold it: parts of the job wait side by side.
+    std::map<std::pair<std::size_t, Count>, std::map<Stream, Seconds>> held;
     const auto add = [&](const RoutedTask& leaf, const Flow& flow, const LinkUse& links) {
       for (std::size_t index = 0; index < kLinkRoles; ++index) {
         const auto role = static_cast<LinkRole>(index);
         const std::size_t kind = ResourceKinds::of(links.site, role);
         if (!table_.shared_unevenly(kind)) continue;
         const Bandwidth capacity = machine_.interconnect(links.site).capacity(role);
-        held[kind][leaf.stream] += flow.bytes.plain() * (links.flows[index] * leaf.times) / capacity;
+        held[{kind, leaf.task->ranks.first}][leaf.stream] +=
+            flow.bytes.plain() * (links.flows[index] * leaf.times) / capacity;
       }
     };
     for (std::size_t i = 0; i < leaves_.size(); ++i) {
@@ -154,12 +169,12 @@ class GraphRouter {
         {&choice_of(leaf, collective), leaf.stream, collective.slowdown.value(), collective.transport.value()});
     if (fresh) entry->second = every_message(collective, leaf.task->site, leaf.stream, machine_, table_, undisturbed);
     leaf.messages = entry->second.plan;
-    result_.messages += entry->second.messages * static_cast<double>(collective.repeats);
+    result_.messages += entry->second.messages * static_cast<double>(collective.repeats * (1 + leaf.repeats));
   }
 
   void note_approximations(const RoutedTask& leaf, const work::Collective& collective) {
     const CollectiveChoice& choice = choice_of(leaf, collective);
-    result_.doubt +=
+    doubt_by_part_[leaf.task->ranks.first] +=
         choice.doubt * (collective.slowdown.value() * leaf.times * static_cast<double>(collective.repeats));
     if (choice.folded.sampled == 0) return;
     const Count ranks = choice.router->team_size();
@@ -188,7 +203,9 @@ class GraphRouter {
   Detail detail_;
   RoutedGraph result_;
   std::vector<ResourceKinds> stream_uses_;
+  std::vector<RankRange> stream_ranks_;  ///< The devices whose links or processors each stream uses.
   std::vector<RoutedTask*> leaves_;
+  std::map<Count, Seconds> doubt_by_part_;  ///< That of the collectives, by the first of their ranks.
   std::map<std::tuple<const CollectiveChoice*, Stream, double, double>, UnfoldedCollective> unfolded_;
 };
 

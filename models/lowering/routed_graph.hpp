@@ -28,6 +28,12 @@ struct RoutedTask {
   PlanRef messages;  ///< In place of the legs, for a collective that is not folded.
   /// The tasks of a loop that may share a resource with something beside it. Empty for one that is alone.
   std::vector<RoutedTask> body;
+  /// The task that this one repeats, if it does. It alone has the legs, the messages and the times of both.
+  const RoutedTask* original = nullptr;
+  Count repeats = 0;  ///< The tasks that repeat this one.
+
+  /// The one that says what its work is.
+  [[nodiscard]] const RoutedTask& done_as() const { return original != nullptr ? *original : *this; }
 };
 
 /// A graph's tasks on one table of resources.

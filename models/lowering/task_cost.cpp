@@ -70,6 +70,7 @@ class KindsUsed {
 
   void operator()(const work::Idle& /*idle*/) {}
   void operator()(const work::Barrier& /*barrier*/) {}
+  void operator()(const work::Again& /*again*/) {}
   void operator()(const work::Compute& /*compute*/) { kinds.add(ResourceKinds::of(Pool::kProcessor, site_)); }
   void operator()(const work::ServerTransfer& /*transfer*/) { add_network(); }
   void operator()(const work::Relay& /*relay*/) { add_network(); }
@@ -211,11 +212,12 @@ class CollectiveLegs {
 
 class LegsOf {
  public:
-  LegsOf(Site site, JobMachine& machine, ResourceKinds beside, Detail detail)
-      : site_(site), machine_(machine), beside_(beside), detail_(detail) {}
+  LegsOf(const Task& task, JobMachine& machine, ResourceKinds beside, Detail detail)
+      : site_(task.site), ranks_(task.ranks), machine_(machine), beside_(beside), detail_(detail) {}
 
   std::vector<Leg> operator()(const work::Barrier& /*barrier*/) const { return {}; }
   std::vector<Leg> operator()(const work::Loop& /*loop*/) const { return {}; }
+  std::vector<Leg> operator()(const work::Again& /*again*/) const { return {}; }
 
   std::vector<Leg> operator()(const work::Idle& idle) const {
     std::vector<Leg> legs(1);
@@ -224,9 +226,10 @@ class LegsOf {
   }
 
   std::vector<Leg> operator()(const work::Compute& compute) const {
-    const PoolUse processor = processor_pool(site_);
+    const PoolUse processor = processor_pool(site_, ranks_);
     if (!beside_.has(*processor.kind)) return (*this)(work::Idle{compute.time, compute.limit});
-    return one_flow({.bytes = compute.time * kOneUnitASecond, .pools = {processor}, .ranks = machine_.ranks(site_)});
+    return one_flow(
+        {.bytes = compute.time * kOneUnitASecond, .pools = {processor}, .ranks = machine_.ranks(site_, ranks_)});
   }
 
   std::vector<Leg> operator()(const work::Collective& collective) const {
@@ -337,6 +340,7 @@ class LegsOf {
   }
 
   Site site_;
+  RankRange ranks_;
   JobMachine& machine_;
   ResourceKinds beside_;
   Detail detail_;
@@ -344,8 +348,17 @@ class LegsOf {
 
 }  // namespace
 
-PoolUse processor_pool(Site site) {
-  return {ResourceKinds::of(Pool::kProcessor, site), Limit::kSharedProcessor, kOneUnitASecond};
+ResourceKinds ResourceKinds::between_nodes() {
+  ResourceKinds kinds;
+  for (const LinkRole role : kNetworkRoles) kinds.add(of(Site::kDevice, role));
+  return kinds;
+}
+
+PoolUse processor_pool(Site site, RankRange ranks) {
+  return {.kind = ResourceKinds::of(Pool::kProcessor, site),
+          .limit = Limit::kSharedProcessor,
+          .capacity = kOneUnitASecond,
+          .first_copy = ranks.first};
 }
 
 ResourceKinds kinds_used(const Task& task, JobMachine& machine) {
@@ -355,7 +368,7 @@ ResourceKinds kinds_used(const Task& task, JobMachine& machine) {
 }
 
 std::vector<Leg> legs_of(const Task& task, JobMachine& machine, ResourceKinds beside, Detail detail) {
-  return std::visit(LegsOf(task.site, machine, beside, detail), task.work);
+  return std::visit(LegsOf(task, machine, beside, detail), task.work);
 }
 
 Rate driven_rate(const work::Collective& collective, const Overheads& overheads, const Interconnect& network,

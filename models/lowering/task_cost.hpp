@@ -37,6 +37,9 @@ class ResourceKinds {
   /// The kinds of link alone.
   static ResourceKinds links() { return ResourceKinds(Bits((1U << kLinkKinds) - 1)); }
 
+  /// The kinds on which tasks can meet though they have no device in common.
+  static ResourceKinds between_nodes();
+
   ResourceKinds() = default;
 
   void add(std::size_t kind) { bits_.set(kind); }
@@ -60,13 +63,14 @@ struct PoolUse {
   std::optional<std::size_t>
       kind;  ///< Of ResourceKinds. Nothing for a ceiling on one flow's rate, which no other uses.
   Limit limit;
-  Rate capacity;      ///< Of one copy.
-  Count sharers = 1;  ///< The consecutive routes that cross one copy, in the whole machine.
-  Count weight = 1;   ///< The flows that each route puts on it.
+  Rate capacity;         ///< Of one copy.
+  Count sharers = 1;     ///< The consecutive routes that cross one copy, in the whole machine.
+  Count weight = 1;      ///< The flows that each route puts on it.
+  Count first_copy = 0;  ///< That of the first route.
 };
 
 /// A rank's processor, as work that takes a second crosses it in one byte.
-PoolUse processor_pool(Site site);
+PoolUse processor_pool(Site site, RankRange ranks = {});
 
 struct LinkUse {
   Site site;  ///< Whose interconnect it is.

@@ -29,7 +29,10 @@ void add_slices(const Timeline& timeline, Seconds origin, std::span<const std::s
     const Timeline* called = timeline.calls[id].get();
     const Seconds start = origin + timeline.spans[id].start;
     Slice slice{nanoseconds(start), nanoseconds(origin + timeline.spans[id].finish), label.name,
-                label.account < tracks.size() ? tracks[label.account] : "loops", Json::object()};
+                !label.track.empty()            ? label.track
+                : label.account < tracks.size() ? tracks[label.account]
+                                                : "loops",
+                Json::object()};
     if (slice.finish == slice.start) continue;
     for (const Wait& wait : activity.waits) {
       slice.details[fmt::format("{}, s", name_of(static_cast<Limit>(wait.cause)))] = wait.time.value();
