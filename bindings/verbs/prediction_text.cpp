@@ -23,10 +23,17 @@ std::string headline(const Json& result) {
 }
 
 std::string figures(const Json& result) {
-  std::vector<std::pair<const char*, const char*>> lines{
-      {"step_s", "Step"},   {"train_epoch_s", "Epoch (training)"}, {"eval_s", "Evaluation"}, {"staging_s", "Staging"},
-      {"epochs", "Epochs"}, {"time_to_train_s", "Time to train"},  {"time_s", "Time"},       {"energy_j", "Energy"},
-      {"cost", "Cost"}};
+  std::vector<std::pair<const char*, const char*>> lines{{"step_s", "Step"},
+                                                         {"train_epoch_s", "Epoch (training)"},
+                                                         {"eval_s", "Evaluation"},
+                                                         {"staging_s", "Staging"},
+                                                         {"epochs", "Epochs"},
+                                                         {"time_to_train_s", "Time to train"},
+                                                         {"time_s", "Time"},
+                                                         {"energy_j", "Energy"},
+                                                         {"cost", "Cost"},
+                                                         {"tokens_per_s", "Tokens a second"},
+                                                         {"mfu", "MFU"}};
   if (result.value("instances", 1) > 1) lines.emplace_back("models_per_min", "Models a minute");
   const Json intervals = result.value("intervals", Json::object());
   std::string text;
@@ -39,6 +46,10 @@ std::string figures(const Json& result) {
     }
     text += '\n';
   }
+  if (result.value("memory_bytes", 0.0) > 0) {
+    text += fmt::format("  {:<18}{:>10}{}\n", "Memory", format_field("memory_bytes", result["memory_bytes"]),
+                        result["fits"].get<bool>() ? "" : "   does not fit");
+  }
   for (const auto& [key, label] : {std::pair{"minibatch", "Mini-batch"}, {"staleness", "Staleness"}}) {
     if (!result.contains(key)) continue;
     text += fmt::format("  {:<18}{:>10}   sd {}\n", label, format_field("", result[key]["mean"]),
@@ -50,17 +61,19 @@ std::string figures(const Json& result) {
 std::string breakdown(const std::string& whole, const Json& times, const Json& limits) {
   std::vector<std::pair<double, std::string>> parts;
   double total = 0;
+  const char* unit = whole == "memory" ? "_bytes" : "_s";
   for (const auto& [key, time] : times.items()) {
-    parts.emplace_back(time, key.substr(0, key.size() - 2));
+    parts.emplace_back(time, key.substr(0, key.rfind('_')));
     total += parts.back().first;
   }
+  if (total == 0 && (whole == "memory" || whole == "communication")) return "";
   std::sort(parts.rbegin(), parts.rend());
   std::string text = fmt::format("\nWhere the {} goes:\n", whole);
   for (auto [time, name] : parts) {
     if (time <= total * 1e-4) continue;
-    const std::string limit = format_field("", limits.value(name, Json()));
+    const std::string limit = limits.empty() ? "" : "   " + format_field("", limits.value(name, Json()));
     std::replace(name.begin(), name.end(), '_', ' ');
-    text += fmt::format("  {:<18}{:>10} {:>4.0f}%   {}\n", name, format_field("_s", time), 100 * time / total, limit);
+    text += fmt::format("  {:<18}{:>10} {:>4.0f}%{}\n", name, format_field(unit, time), 100 * time / total, limit);
   }
   return text;
 }

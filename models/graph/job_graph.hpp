@@ -150,6 +150,8 @@ class JobGraph {
   std::optional<Variation> variation;
   /// The plan has a further reading for each entry: the sum of its stretches in one iteration.
   std::vector<std::vector<Stretch>> readings;
+  /// Stretches of a steady state that the graph lists once, and how many further times each runs in an iteration.
+  std::vector<std::pair<Stretch, double>> unlisted;
 
  private:
   std::vector<Task> tasks_;

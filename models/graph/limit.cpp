@@ -57,6 +57,7 @@ constexpr std::array<LimitEntry, kLimits> kLimitEntries = [] {
       {kLaunches, "kernel launches and the framework"},
       {kWeightUpdate, "the weight update"},
       {kSlowestRank, "the slowest rank"},
+      {kPipelineFill, "filling and draining the pipeline"},
       {kDecoding, "decoding"},
       {kDataLoader, "data loader"},
       {kStagingSoftware, "staging software"},

@@ -51,6 +51,7 @@ enum class Limit : Cause {
   kLaunches,
   kWeightUpdate,
   kSlowestRank,
+  kPipelineFill,
   kDecoding,
   kDataLoader,
   kStagingSoftware,

@@ -86,6 +86,10 @@ class Lowering {
     const double each = 1 / static_cast<double>(timed);
     Reading period{{{iterations.back().end, each}}};
     if (warm_up > 0) period.terms.push_back({iterations[warm_up - 1].end, -each});
+    for (const auto& [stretch, times] : graph_.unlisted) {
+      for (const Reading::Term& term : mean_of({&stretch, 1}, std::span(iterations).subspan(warm_up)).terms)
+        period.terms.push_back({term.activity, term.factor * times});
+    }
     plan_.read(std::move(period));
     for (const auto& stretches : graph_.readings)
       plan_.read(mean_of(stretches, std::span(iterations).subspan(warm_up)));

@@ -6,6 +6,8 @@
 #include "models/parameters/networks.hpp"
 #include "models/parameters/runs.hpp"
 #include "models/parameters/storage.hpp"
+#include "models/parameters/transformer_kernels.hpp"
+#include "models/parameters/transformers.hpp"
 #include "models/parameters/trends.hpp"
 #include "models/parameters/updates.hpp"
 
@@ -25,6 +27,8 @@ std::span<const TableSection> parameter_table() {
       {"runs", "run", run_term::kAll},
       {"runs", "convergence", convergence_term::kAll},
       {"runs", "trend", trend_term::kOfRuns},
+      {"kernels", "transformer", kernel_term::kAll},
+      {"transformers", "run", transformer_term::kAll},
       {"updates", "stack", update_term::kAll},
   });
   return kSections;

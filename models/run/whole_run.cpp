@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "models/parallel/divided_model.hpp"
+#include "models/parallel/layer_blocks.hpp"
 #include "models/run/convergence.hpp"
 #include "models/run/data_tasks.hpp"
 #include "models/training/exchanges.hpp"
@@ -16,11 +18,18 @@ PlanRef plan_eval_pass(const StepContext& context, const RunTerms& terms) {
   JobGraph graph;
   if (context.scenario.eval_samples == 0 || context.options.step_only) return share(Plan());
   const DeviceWork& device = context.device;
+  Duration forward = device.forward + device.host / 2;
+  if (context.scenario.runs_in_stages()) {
+    const ModelBlocks model = model_blocks(context.scenario);
+    // In a full pipeline every stage works at once.
+    forward = model_costs(context.scenario, model, device, context.calibration).total(model, &BlockCost::forward) /
+              context.scenario.layout.parallel.pipeline;
+  }
   PrefetchQueue queue(graph, context.input);
   queue.take_batch();
   const Traced cost = context.scenario.workload_defaults.eval_cost * terms.value(run_term::kEvalPass);
   graph.add({label_of("evaluate", Part::kEvaluation), Site::kDevice, stream::kCompute,
-             work::Compute{(device.forward + device.host / 2) * cost, limit_of(device.limit)}});
+             work::Compute{forward * cost, limit_of(device.limit)}});
   Exchanges exchanges(context, Part::kEvaluation);
   for (const LayerWork& layer : device.work.layers) exchanges.add(layer);
   exchanges.flush(graph);
@@ -80,9 +89,19 @@ void follow_own_runs(RunTimes& run, const Traced& factor) {
   if (run.unexplained > 1) {
     step.parts.push_back({Part::kUnexplained, step.time.plain() * (run.unexplained - 1), Limit::kUnexplained});
   } else {
-    for (TimePart& part : step.parts) part.time = part.time * run.unexplained;
+    step.scale_parts(run.unexplained);
   }
   step.time = step.time * factor;
+}
+
+/// From here on the step is a whole update, if its passes are micro-batches.
+void join_micro_batches(StepTime& step, const Layout& layout) {
+  if (layout.passes_in_step() == 1) return;
+  const auto passes = static_cast<double>(layout.passes_in_step());
+  step.time = step.time * passes;
+  step.samples *= passes;
+  step.scale_parts(passes);
+  if (step.sampling_error) step.sampling_error = *step.sampling_error * passes;
 }
 
 void apply_given(RunTimes& run, const GivenTimes& given) {
@@ -97,7 +116,7 @@ void RunTimes::rescale_to(Seconds epoch) {
   const Traced scale = epoch / train_epoch;
   train_epoch = epoch;
   step.time = step.time * scale;
-  for (TimePart& part : step.parts) part.time = part.time * scale.value();
+  step.scale_parts(scale.value());
   eval = eval * scale;
 }
 
@@ -126,10 +145,16 @@ PendingRun plan_run(const Scenario& scenario, const Calibration& calibration, co
                     Notes& notes) {
   const RunTerms terms(scenario, calibration);
   const DeviceWork device = device_work(scenario, calibration);
-  const DataSpec data = locate_data(scenario, device.work.memory, notes);
-  note_storage_routes(scenario, data, notes);
+  const DeviceMemory memory = scenario.runs_in_stages()
+                                  ? scenario_memory(scenario)
+                                  : peak_memory(whole_layer_list(scenario, device.work), scenario.layout);
+  const bool loads = scenario.loads_data();
+  const DataSpec data =
+      loads ? locate_data(scenario, scenario.runs_in_stages() ? memory.total() : device.work.memory, notes)
+            : DataSpec{.staging = Staging::kNone};
+  if (loads) note_storage_routes(scenario, data, notes);
   JobMachine machine(scenario.platform, training_allocation(scenario, options), calibration, notes);
-  const InputPipeline input = input_pipeline(scenario, data, terms, data.cached_share);
+  const InputPipeline input = loads ? input_pipeline(scenario, data, terms, data.cached_share) : InputPipeline();
   const StepContext context{scenario, device, calibration, machine, input, options, notes};
 
   PendingStep step = plan_step(context);
@@ -143,24 +168,24 @@ PendingRun plan_run(const Scenario& scenario, const Calibration& calibration, co
     pending.plans.insert(pending.plans.end(), {plan_step(cold).plans.front(), plan_eval_pass(cold, terms)});
   }
 
-  pending.finish = [&scenario, &notes, terms, data, fills_cache, queue = input.queue,
+  pending.finish = [&scenario, &notes, terms, data, memory, fills_cache, queue = input.queue,
                     step = std::move(step)](std::span<const Timeline> all) {
     const std::span<const Timeline> others = all.subspan(step.plans.size());
     const Timeline& eval_pass = others[0];
     const Timeline& staging = others[1];
     const auto passes = static_cast<double>(scenario.layout.grad_accumulation);
-    RunTimes run{.step = step.finish(all.first(step.plans.size())), .data = data};
+    RunTimes run{.step = step.finish(all.first(step.plans.size())), .data = data, .memory = memory};
     if (run.step.time.value() <= 0) scenario.source.fail("workload", "its step takes no time at all");
     const Traced unexplained = unexplained_factor(scenario, terms.calibration());
     follow_own_runs(run, unexplained);
     run.train_epoch = run.step.time * (scenario.samples_per_epoch / run.step.samples);
     add_evaluation(run, scenario, terms, queue.fed_time(eval_pass));
     run.eval_limit = main_limit(eval_pass.breakdown()).limit;
-    run.between_epochs = terms.overhead(run_term::kBetweenEpochs);
+    if (scenario.loads_data()) run.between_epochs = terms.overhead(run_term::kBetweenEpochs);
     run.staging = terms.ideal() ? staging.length : staging.length + stalls_of(staging);
     run.staging_limit = main_limit(staging.breakdown()).limit;
     apply_given(run, scenario.given);
-    run.warm_up = terms.overhead(run_term::kWarmUp);
+    if (scenario.loads_data()) run.warm_up = terms.overhead(run_term::kWarmUp);
     if (fills_cache) {
       const Duration eval_lag = queue.fed_time(others[3]) - queue.fed_time(eval_pass);
       run.warm_up +=
@@ -172,6 +197,7 @@ PendingRun plan_run(const Scenario& scenario, const Calibration& calibration, co
     run.epochs_cv = needed.cv;
     run.epochs_stated = needed.stated;
     run.slowest_instance = needed.slowest_of(scenario.layout.instances, scenario.pruned_instances);
+    join_micro_batches(run.step, scenario.layout);
     return run;
   };
   return pending;

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "models/parallel/memory.hpp"
 #include "models/run/data_spec.hpp"
 #include "models/training/step.hpp"
 
@@ -26,6 +27,7 @@ struct RunTimes {
   double evals_per_epoch = 1;
   bool concurrent_eval = false;  ///< Evaluation has devices of its own.
   DataSpec data;
+  DeviceMemory memory;
   Limit eval_limit = Limit::kNone, staging_limit = Limit::kNone;
 
   /// Takes a measured training epoch. Evaluation runs the same code on the same devices, so it moves in proportion.

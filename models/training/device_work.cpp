@@ -9,13 +9,14 @@ namespace {
 
 void check_memory(const Scenario& scenario, const StepWork& work) {
   const Device& device = scenario.platform.node.device;
-  if (work.memory <= device.memory || !scenario.check_memory) return;
+  if (work.memory <= device.memory || !scenario.check_memory || scenario.runs_in_stages()) return;
   const std::string remedy = work.largest_batch > 0
                                  ? fmt::format("the largest batch that fits is {}", work.largest_batch)
                                  : "not even one sample fits; try model_parallel";
-  scenario.source.fail("local_batch", fmt::format("a batch of {} needs {} on each device, but {} has {}; {}",
-                                                  scenario.layout.local_batch, to_text(work.memory), device.name,
-                                                  to_text(device.memory), remedy));
+  scenario.source.fail(
+      scenario.layout.micro_batched ? "micro_batch" : "local_batch",
+      fmt::format("a batch of {} needs {} on each device, but {} has {}; {}", scenario.layout.local_batch,
+                  to_text(work.memory), device.name, to_text(device.memory), remedy));
 }
 
 /// Recorded runs time whole epochs, which cannot tell the classes of kernel apart beyond products and streams. Nor can
@@ -48,9 +49,18 @@ KernelTuning kernel_tuning(const RunTerms& terms) {
 
 }  // namespace
 
+PassSetup ideal_pass(const Scenario& scenario) {
+  const Layout& layout = scenario.layout;
+  return {.precision = scenario.precision,
+          .local_batch = layout.local_batch,
+          .model_parallel = layout.model_parallel,
+          .ideal = true,
+          .attention = layout.parallel.attention,
+          .recompute = layout.parallel.recompute};
+}
+
 Seconds least_pass(const Scenario& scenario, Fusion fusion) {
-  const PassSetup setup{scenario.precision, scenario.layout.local_batch, scenario.layout.model_parallel, true};
-  const StepWork work = step_work(*scenario.workload, scenario.platform.node.device, setup, {});
+  const StepWork work = step_work(*scenario.workload, scenario.platform.node.device, ideal_pass(scenario), {});
   const bool updates = fusion == Fusion::kNone && !work.optimizer_stated;
   Seconds sum = updates ? work.optimizer.plain() / scenario.layout.grad_accumulation : Seconds();
   for (const LayerWork& layer : work.layers) {
@@ -61,9 +71,11 @@ Seconds least_pass(const Scenario& scenario, Fusion fusion) {
 }
 
 DeviceWork device_work(const Scenario& scenario, const Calibration& calibration) {
+  if (scenario.workload->transformer) return {};
   const RunTerms terms(scenario, calibration);
-  const PassSetup setup{scenario.precision, scenario.layout.local_batch, scenario.layout.model_parallel, terms.ideal(),
-                        kernel_tuning(terms)};
+  PassSetup setup = ideal_pass(scenario);
+  setup.ideal = terms.ideal();
+  setup.tuning = kernel_tuning(terms);
   StepWork work = step_work(*scenario.workload, scenario.platform.node.device, setup, calibration);
   check_memory(scenario, work);
   return run_in_framework(*scenario.workload->network, std::move(work), stack_framework(scenario, terms));

@@ -7,7 +7,11 @@ namespace epochcast::models {
 
 /// One device's pass, with the framework's terms at the values that they have in the scenario's stack.
 /// Throws InputError, with the largest batch that fits, if the pass exceeds the device's memory.
+/// A transformer's is empty, and a model that runs in stages has its memory checked by its caller.
 DeviceWork device_work(const Scenario& scenario, const Calibration& calibration);
+
+/// One pass of the scenario on a plain roofline.
+PassSetup ideal_pass(const Scenario& scenario);
 
 /// Whether the kernels that have no matrix product run by themselves, or for nothing within those that have.
 enum class Fusion : std::uint8_t { kNone, kComplete };

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/count.hpp"
-#include "models/namespace.hpp"
+#include "models/parallel/parallelism.hpp"
 
 namespace epochcast::models {
 
@@ -13,17 +13,23 @@ struct Layout {
   Count devices = 1;       ///< With `eval_devices`.
   Count eval_devices = 0;  ///< They only evaluate, while the rest train on.
   Count instances = 1;
-  Count model_parallel = 1;  ///< Devices in a replica.
+  Count model_parallel = 1;  ///< Devices that split a sample in space.
   Count local_batch = 1;     ///< Samples of a replica in one pass.
   Count grad_accumulation = 1;
   Count batchnorm_group = 1;
+  Parallelism parallel;
+  /// Its passes are micro-batches: results give the step and the batches of a whole update, and not those of a pass.
+  bool micro_batched = false;
 
   [[nodiscard]] Count ranks() const { return devices - eval_devices; }
-  [[nodiscard]] Count replicas() const { return ranks() / model_parallel; }
+  [[nodiscard]] Count replicas() const { return ranks() / (model_parallel * parallel.devices()); }
   [[nodiscard]] Count ranks_per_node() const { return (devices + nodes - 1) / nodes; }
   [[nodiscard]] Count training_nodes() const { return (ranks() + ranks_per_node() - 1) / ranks_per_node(); }
   /// Samples of one pass over all replicas. An update covers `grad_accumulation` passes.
   [[nodiscard]] Count global_batch() const { return local_batch * replicas(); }
+  /// The passes in what results call a step.
+  [[nodiscard]] Count passes_in_step() const { return micro_batched ? grad_accumulation : 1; }
+  [[nodiscard]] Count stage_ranks() const { return ranks() / parallel.pipeline; }
 };
 
 }  // namespace epochcast::models

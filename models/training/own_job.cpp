@@ -28,11 +28,16 @@ double OwnJob::spread(const Spreads& of_term) const {
 
 std::string settings_of(const Scenario& scenario) {
   const Layout& layout = scenario.layout;
-  return fmt::format("{} {} {} split {} passes {} instances {}{}{}", scenario.platform.node.device.name,
+  const Parallelism& parallel = layout.parallel;
+  const std::string divided = !parallel.divides_model()
+                                  ? ""
+                                  : fmt::format(" stages {} sharding {}", parallel.pipeline,
+                                                kShardingNames[static_cast<std::size_t>(parallel.sharding)]);
+  return fmt::format("{} {} {} split {} passes {} instances {}{}{}{}", scenario.platform.node.device.name,
                      kPrecisionNames[static_cast<std::size_t>(scenario.precision)],
                      kSyncMethodNames[static_cast<std::size_t>(scenario.sync.method)], layout.model_parallel,
                      layout.grad_accumulation, layout.instances, scenario.stack.graphs ? " graphs" : "",
-                     scenario.data.staging == Staging::kNone ? " unstaged" : "");
+                     scenario.data.staging == Staging::kNone ? " unstaged" : "", divided);
 }
 
 namespace {

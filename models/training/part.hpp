@@ -24,12 +24,19 @@ enum class Part : Account {
   kEvaluation,
   kBetweenEpochs,
   kSlowestInstance,
-  kUnexplained
+  kUnexplained,
+  kBubble,
+  // The communication of a divided model, in the order of Axis. Results sum them as kCommunication.
+  kTensorTraffic,
+  kContextTraffic,
+  kExpertTraffic,
+  kPipelineTraffic,
+  kDataTraffic
 };
-inline constexpr std::array<std::string_view, 15> kPartNames{
-    "compute",  "overhead",   "optimizer",      "stragglers",       "communication",
-    "input",    "copies",     "server",         "staging",          "warm_up",
-    "training", "evaluation", "between_epochs", "slowest_instance", "unexplained"};
+inline constexpr std::array<std::string_view, 21> kPartNames{
+    "compute",     "overhead", "optimizer", "stragglers", "communication", "input",          "copies",
+    "server",      "staging",  "warm_up",   "training",   "evaluation",    "between_epochs", "slowest_instance",
+    "unexplained", "bubble",   "tensor",    "context",    "expert",        "pipeline",       "data"};
 
 constexpr Account account_of(Part part) { return static_cast<Account>(part); }
 inline std::string_view name_of(Part part) { return kPartNames[account_of(part)]; }

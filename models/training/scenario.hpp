@@ -56,8 +56,10 @@ struct Scenario {
   std::string calibrated_as;  ///< The name under which the workload's fitted terms are kept.
   Stack stack;
   Precision precision = Precision::kFp32;
-  std::optional<OwnJob> own_job;  ///< Where the user has calibrated runs of it.
-  std::string resembles;          ///< The user's machine from which the platform learns. Usually empty.
+  Precision attention_precision = Precision::kBf16;  ///< Of a transformer's fused attention.
+  Count sequence_length = 0;                         ///< Tokens in a sample. Zero if unknown.
+  std::optional<OwnJob> own_job;                     ///< Where the user has calibrated runs of it.
+  std::string resembles;  ///< The user's machine from which the platform learns. Usually empty.
 
   bool check_memory = true;  ///< Whether a batch that does not fit the device is refused.
 
@@ -82,6 +84,14 @@ struct Scenario {
   GivenTimes given;
   Prices prices;
 
+  /// A transformer may have none. Its prediction is then a step, and no epoch.
+  [[nodiscard]] bool has_data_set() const { return train_samples > 0; }
+  /// Tokens are too small to need a loader, so a transformer has one only if its workload states a `sample_size`.
+  [[nodiscard]] bool loads_data() const {
+    return !workload->transformer || (has_data_set() && workload->sample_size.value() > 0);
+  }
+  /// Whether its step is planned by models/parallel/, and not as that of whole replicas.
+  [[nodiscard]] bool runs_in_stages() const { return workload->transformer || layout.parallel.divides_model(); }
   [[nodiscard]] double steps_per_epoch() const {
     return samples_per_epoch / static_cast<double>(layout.global_batch());
   }

@@ -17,6 +17,12 @@ struct Stack {
   bool graphs = false;           ///< It replays captured graphs, so a kernel launch costs less.
   bool stages_archives = false;  ///< It copies the data set compressed, and unpacks it on the node.
   double age = 0;                ///< Years from its release to the start of 2022; zero if unknown.
+
+  // How it trains transformers.
+  bool fp32_gradients = false;     ///< It adds up gradients in fp32, and not in the 16 bits of the passes.
+  bool stages_by_weights = false;  ///< It gives a pipeline's stages equal weights, and not equal numbers of layers.
+  bool plain_kernels = false;      ///< Its gate and its loss are separate operators, which keep more in memory.
+  double selective_share = 0;      ///< What `selective` recomputes of a block besides the core of attention.
 };
 
 /// What the name of every stack_parameter() starts with.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "models/parallel/parallel_step.hpp"
 #include "models/training/asynchronous_step.hpp"
 #include "models/training/synchronous_step.hpp"
 
@@ -40,6 +41,12 @@ const TimePart& StepTime::largest_part() const {
   return *std::ranges::max_element(parts, {}, [](const TimePart& part) { return part.time.value(); });
 }
 
+void StepTime::scale_parts(double factor) {
+  for (TimePart& part : parts) part.time = part.time * factor;
+  if (!divided) return;
+  for (Seconds& each : divided->communication) each = each * factor;
+}
+
 Limit limit_of(ComputeLimit limit) {
   if (limit == ComputeLimit::kStatedTimes) return Limit::kStatedTimes;
   return limit == ComputeLimit::kArithmetic ? Limit::kDeviceArithmetic : Limit::kDeviceMemory;
@@ -61,6 +68,7 @@ Allocation training_allocation(const Scenario& scenario, const SimulationOptions
 }
 
 PendingStep plan_step(const StepContext& context) {
+  if (context.scenario.runs_in_stages()) return parallel_step(context);
   return context.scenario.sync.asynchronous() ? asynchronous_step(context) : synchronous_step(context);
 }
 

@@ -34,6 +34,12 @@ struct AsyncStep {
   std::optional<Servers> servers;
 };
 
+/// What a model that runs in stages adds to a step.
+struct DividedStep {
+  ByAxis<Seconds> communication{};  ///< They sum to the step's part of that name.
+  ByAxis<Bytes> sent{};             ///< By one rank in an update: the most of any stage.
+};
+
 /// A step in the steady state.
 struct StepTime {
   Duration time;
@@ -43,7 +49,10 @@ struct StepTime {
   std::optional<std::string> algorithm;   ///< Of its largest reduction.
   std::optional<Seconds> sampling_error;  ///< Where `--exhaustive` drew every rank's time.
   std::optional<AsyncStep> asynchronous;
+  std::optional<DividedStep> divided;
 
+  /// Multiplies every part, but not `time`.
+  void scale_parts(double factor);
   [[nodiscard]] const TimePart& largest_part() const;
 };
 

@@ -30,8 +30,8 @@ Input settings_in_common(std::span<const RunPrediction* const> runs) {
     return std::ranges::all_of(runs, [&](const RunPrediction* run) { return test(*run); });
   };
   Json settings = Json::object();
-  for (const char* key :
-       {"stack", "precision", "model_parallel", "grad_accumulation", "graphs", "sync", "staging", "train_samples"}) {
+  for (const char* key : {"stack", "precision", "model_parallel", "grad_accumulation", "graphs", "sync", "staging",
+                          "train_samples", "pipeline_parallel", "sharding", "recompute", "attention"}) {
     if (all([&](const RunPrediction& run) { return run.stated.has(key); }))
       settings[key] = largest.stated.at(key).json();
   }
@@ -69,7 +69,7 @@ double far_off(std::vector<double> slowdowns) {
 
 OwnParameters::OwnParameters(std::string_view domain, Calibration shared, std::span<const RunPrediction* const> runs)
     : domain_(domain), shared_(std::move(shared)) {
-  if (domain == "layers" || domain == "networks") {
+  if (domain == "layers" || domain == "networks" || domain == "kernels" || domain == "transformers") {
     for (const Posterior::Estimate& each : shared_.posterior(domain).estimates)
       known_groups_.insert(group_of(*each.parameter));
   }
@@ -121,6 +121,9 @@ bool OwnParameters::contains(const Parameter& parameter) const {
   if (domain_ == "collectives") return names(".on-");
   if (domain_ == "layers")
     return names(".device-") || names(".borrower-") || !known_groups_.contains(group_of(parameter));
+  if (domain_ == "kernels")
+    return names(".device.") || names(".borrower.") || !known_groups_.contains(group_of(parameter));
+  if (domain_ == "transformers") return names(".job.") || !known_groups_.contains(group_of(parameter));
   if (domain_ == "networks") return names(".release-") || !known_groups_.contains(group_of(parameter));
   return true;
 }

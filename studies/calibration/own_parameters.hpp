@@ -17,8 +17,10 @@ namespace epochcast::studies {
 /// - Runs: those of a machine, stack, workload or device on which others have no run, and those of the user's jobs.
 /// - Collectives and storage: those of the rows' machines.
 /// - Layers: those of the rows' devices. Networks: those of the rows' releases of a framework.
-/// - Updates: those of the rows' stacks.
-/// - Layers and networks also: those of any group of which others have no row, such as a new architecture.
+/// - Updates: those of the rows' stacks. Kernels: those of the rows' devices.
+/// - Transformers: those of each row's stack on its machine.
+/// - Layers, networks, kernels and transformers also: those of any group of which others have no row, such as a new
+/// architecture.
 class OwnParameters {
  public:
   /// `shared` is what others measured. `runs` are the rows, if they are training runs.

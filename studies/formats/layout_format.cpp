@@ -3,8 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
 #include <optional>
 #include <string>
+
+#include "models/parallel/layout_rules.hpp"
+#include "studies/formats/parallel_format.hpp"
 
 namespace epochcast::studies {
 namespace {
@@ -14,7 +18,7 @@ constexpr Count kLargestBatch = 1'000'000'000;
 
 /// A layout, and the keys from which its nodes, devices and batch follow.
 struct StatedLayout : Layout {
-  std::optional<Count> stated_nodes, stated_devices, stated_global_batch, stated_local_batch;
+  std::optional<Count> stated_nodes, stated_devices, stated_global_batch, stated_local_batch, stated_micro_batch;
 };
 
 const Section<StatedLayout>& layout_table() {
@@ -31,12 +35,17 @@ const Section<StatedLayout>& layout_table() {
                                                         "Samples in a pass on all replicas."),
           F::stored<&StatedLayout::stated_local_batch>("local_batch", CountType(1, kLargestBatch),
                                                        "Samples in a pass on one replica."),
-          F::stored<&Layout::model_parallel>("model_parallel", CountType(1, kMostDevices), "Devices in one replica."),
+          F::stored<&StatedLayout::stated_micro_batch>(
+              "micro_batch", CountType(1, kLargestBatch),
+              "Samples in one pass. The batches and the step are then those of an update."),
+          F::stored<&Layout::model_parallel>("model_parallel", CountType(1, kMostDevices),
+                                             "Devices that split a sample in space."),
           F::stored<&Layout::batchnorm_group>("batchnorm_group", CountType(1, kMostDevices),
                                               "Replicas that share batch statistics."),
           F::stored<&Layout::grad_accumulation>("grad_accumulation", CountType(1, kMostPassesInUpdate),
                                                 "Passes for each update."),
-      });
+      },
+      {parallel_fields()});
   return fields;
 }
 
@@ -44,10 +53,18 @@ void place_devices(const Input& scenario, const Platform& platform, Count defaul
                    Notes& notes) {
   const Count per_node = platform.node.devices;
   Count devices = layout.stated_devices.value_or(0);
-  if (devices == 0 && !layout.stated_nodes && layout.stated_global_batch) {
+  const bool sized = devices > 0 || layout.stated_nodes;
+  const Parallelism& parallel = layout.parallel;
+  const double smallest = static_cast<double>(parallel.pipeline) *
+                          static_cast<double>(std::lcm(parallel.tensor * parallel.context, parallel.expert));
+  if (smallest > kMostDevices)
+    scenario.fail("pipeline_parallel", fmt::format("the degrees need more than the limit of {} devices", kMostDevices));
+  if (!sized && smallest > 1 && !(layout.stated_global_batch && layout.stated_local_batch)) {
+    devices = static_cast<Count>(smallest) + layout.eval_devices;
+  } else if (!sized && layout.stated_global_batch && (layout.stated_local_batch || default_local_batch > 0)) {
     const Count local_batch = layout.stated_local_batch.value_or(default_local_batch);
     const Count replicas = std::max<Count>(1, *layout.stated_global_batch / local_batch);
-    devices = replicas * layout.model_parallel + layout.eval_devices;
+    devices = replicas * layout.model_parallel * parallel.devices() + layout.eval_devices;
   }
   layout.nodes = layout.stated_nodes.value_or(std::max<Count>(1, (devices + per_node - 1) / per_node));
   if (!layout.stated_nodes) {
@@ -144,17 +161,88 @@ void divide_batch(const Input& scenario, const WorkloadDefaults& defaults, State
   }
 }
 
+/// The largest divisor of the local batch that keeps a pass short, and gives a pipeline enough passes to stay full.
+Count usual_micro_batch(const LayoutContext& context, const Layout& layout) {
+  constexpr Count kTokensInPass = 4096, kPassesForStage = 4;
+  const Parallelism& parallel = layout.parallel;
+  Count most = parallel.pipeline > 1 ? layout.local_batch / (kPassesForStage * parallel.pipeline) : layout.local_batch;
+  if (context.workload.transformer) most = std::min(most, kTokensInPass * parallel.context / context.sequence_length);
+  std::vector<Count> sizes = divisors_of(layout.local_batch);
+  std::erase_if(sizes, [&](Count size) { return size > std::max<Count>(1, most); });
+  return sizes.back();
+}
+
+/// Cuts the local batch into the passes of an update, where the scenario says so or its model usually does.
+void cut_into_micro_batches(const Input& scenario, const LayoutContext& context, StatedLayout& layout, Notes& notes) {
+  constexpr Count kMostMicroBatches = 1'000'000;
+  const bool pipelined = layout.parallel.pipeline > 1;
+  const bool usually_cut = pipelined || (context.workload.transformer && !layout.stated_local_batch);
+  if (!layout.stated_micro_batch && (!usually_cut || scenario.has("grad_accumulation"))) return;
+  const Count size = layout.stated_micro_batch.value_or(usual_micro_batch(context, layout));
+  if (!layout.stated_micro_batch)
+    notes.defaulted("micro_batch", fmt::format("{}: {} passes in an update", size, layout.local_batch / size));
+  if (layout.local_batch % size != 0) {
+    std::vector<Count> sizes = divisors_of(layout.local_batch);
+    std::erase_if(sizes, [&](Count other) { return other > size; });
+    scenario.fail("micro_batch",
+                  fmt::format("{} does not divide the local batch of {}; the nearest that does is micro_batch={}", size,
+                              layout.local_batch, sizes.back()));
+  }
+  layout.micro_batched = true;
+  layout.grad_accumulation = layout.local_batch / size;
+  layout.local_batch = size;
+  const bool in_stages = context.workload.transformer || layout.parallel.divides_model();
+  if (const Count most = in_stages ? kMostMicroBatches : kMostPassesInUpdate; layout.grad_accumulation > most)
+    scenario.fail("micro_batch", fmt::format("{} makes {} passes in an update, which is more than the limit of {}",
+                                             size, layout.grad_accumulation, most));
+}
+
+/// The workload's defaults, with the local batch that a scenario without one gets.
+WorkloadDefaults batch_defaults(const LayoutContext& context, const StatedLayout& layout) {
+  constexpr Count kPassesForStage = 4;
+  WorkloadDefaults defaults = context.defaults;
+  if (layout.stated_micro_batch) defaults.local_batch = *layout.stated_micro_batch;
+  const bool fills_pipeline = layout.parallel.pipeline > 1 && layout.grad_accumulation == 1 &&
+                              (layout.stated_micro_batch || context.workload.transformer);
+  if (fills_pipeline) defaults.local_batch *= kPassesForStage * layout.parallel.pipeline;
+  if (layout.stated_micro_batch) defaults.largest_global_batch.reset();
+  return defaults;
+}
+
 }  // namespace
 
 const SectionInfo& layout_fields() { return layout_table(); }
 
-Layout parse_layout(const Input& scenario, const Platform& platform, const WorkloadDefaults& defaults, Notes& notes) {
+Layout parse_layout(const Input& scenario, const LayoutContext& context, Notes& notes) {
   StatedLayout layout;
   layout_table().read(scenario, layout);
-  place_devices(scenario, platform, defaults.local_batch, layout, notes);
-  if (!scenario.has("model_parallel")) choose_model_parallel(defaults, layout, notes);
+  if (layout.stated_micro_batch && layout.grad_accumulation > 1)
+    scenario.fail("micro_batch",
+                  "does not go with grad_accumulation: either cut the local batch into passes, or repeat it");
+  layout.parallel = parse_parallelism(scenario, context.workload, context.usual, notes);
+  const bool in_stages = context.workload.transformer || layout.parallel.divides_model();
+  for (const auto& [key, value] :
+       {std::pair{"model_parallel", layout.model_parallel}, {"batchnorm_group", layout.batchnorm_group}}) {
+    if (in_stages && value > 1)
+      throw NotModelled(
+          fmt::format("{}: has no model for a transformer, a pipeline or sharding", scenario.at(key).where()));
+  }
+  const WorkloadDefaults defaults = batch_defaults(context, layout);
+  // A transformer's global batch says nothing of its devices.
+  place_devices(scenario, context.platform, context.workload.transformer ? 0 : defaults.local_batch, layout, notes);
+  if (in_stages) {
+    const Count global_batch = layout.stated_local_batch ? 0 : layout.stated_global_batch.value_or(0);
+    check_degrees(scenario, layout.parallel,
+                  {context.workload, layout.ranks(), context.sequence_length, global_batch,
+                   layout.stated_micro_batch.value_or(0)},
+                  notes);
+  } else if (!scenario.has("model_parallel")) {
+    choose_model_parallel(defaults, layout, notes);
+  }
   divide_batch(scenario, defaults, layout, notes);
-  warn_of_large_batch(defaults, layout, notes);
+  cut_into_micro_batches(scenario, context, layout, notes);
+  choose_schedule(scenario, context.workload, layout.grad_accumulation, layout.parallel, notes);
+  warn_of_large_batch(context.defaults, layout, notes);
   if (layout.replicas() % layout.batchnorm_group != 0) {
     scenario.fail("batchnorm_group",
                   fmt::format("{} does not divide the {} replicas", layout.batchnorm_group, layout.replicas()));

@@ -140,7 +140,7 @@ void find_own_job(Scenario& scenario, const Calibration& calibration, Notes& not
 
 Input with_measured_settings(const Input& scenario, const Calibration& calibration, Notes& notes) {
   const std::vector<StoredJob>& jobs = stored_jobs(calibration);
-  if (jobs.empty()) return scenario;
+  if (jobs.empty() || load_workload(scenario.at("workload"))->workload.transformer) return scenario;
   const Platform platform = scenario_platform(scenario);
   const std::string resembled = resembled_machine(platform, calibration, "runs");
   const std::string& machine = resembled.empty() ? platform.calibrated_as : resembled;
@@ -172,8 +172,12 @@ Input with_measured_settings(const Input& scenario, const Calibration& calibrati
   take("stack");
   take("precision");
   if (job->workload != workload) return completed;
-  for (const char* key : {"model_parallel", "grad_accumulation", "graphs", "sync", "train_samples"}) take(key);
+  for (const char* key :
+       {"model_parallel", "graphs", "sync", "train_samples", "pipeline_parallel", "sharding", "recompute", "attention"})
+    take(key);
   if (job->machine == platform.calibrated_as) take("staging");
+  if (scenario.has("micro_batch")) return completed;
+  take("grad_accumulation");
   if (scenario.has("local_batch") || scenario.has("global_batch")) return completed;
   // Runs that kept their global batch keep it here too, where it can be divided.
   const std::optional<Input> global = job->settings.find("global_batch");

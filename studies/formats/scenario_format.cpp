@@ -6,11 +6,14 @@
 
 #include "core/input/catalog.hpp"
 #include "core/input/load.hpp"
+#include "models/parallel/rank_grid.hpp"
 #include "models/parameters/calibrated_runs.hpp"
+#include "models/transformer/transformer.hpp"
 #include "studies/formats/jitter_format.hpp"
 #include "studies/formats/layout_format.hpp"
 #include "studies/formats/library_format.hpp"
 #include "studies/formats/own_job_format.hpp"
+#include "studies/formats/parallel_format.hpp"
 #include "studies/formats/run_format.hpp"
 #include "studies/formats/stack_format.hpp"
 #include "studies/formats/sync_format.hpp"
@@ -23,6 +26,7 @@ namespace {
 struct StatedScenario : Scenario {
   bool padded = false;
   bool graphs = false;
+  Count train_tokens = 0;
 };
 
 void read_library(const Input& name, StatedScenario& scenario) {
@@ -38,6 +42,14 @@ const Section<StatedScenario>& scenario_table() {
           F::declared("stack", reference_type("stack"), "The software: any name, a file or an object."),
           F::parsed("precision", precision_type(), "Of the arithmetic.",
                     [](const Input& value, StatedScenario& scenario) { scenario.precision = parse_precision(value); }),
+          F::parsed("attention_precision", precision_type(), "Of a transformer's fused attention. Default: 16 bits.",
+                    [](const Input& value, StatedScenario& scenario) {
+                      scenario.attention_precision = parse_precision(value);
+                    }),
+          F::declared("sequence_length", CountType(1, kLongestSequence),
+                      "Tokens in a sample, in place of a transformer's."),
+          F::stored<&StatedScenario::train_tokens>("train_tokens", CountType(),
+                                                   "The size of the data set, in place of train_samples."),
           F::stored<&StatedScenario::graphs>("graphs", FlagType(),
                                              "Whether captured kernels are replayed, in place of the stack's."),
           F::stored<&Scenario::check_memory>("check_memory", FlagType(),
@@ -76,12 +88,30 @@ const Section<StatedScenario>& scenario_table() {
 }
 
 void count_samples(const Input& input, const Input& defaults, StatedScenario& scenario, Notes& notes) {
+  if (scenario.train_tokens > 0) {
+    if (input.has("train_samples")) input.fail("train_tokens", "does not go with train_samples; state one of the two");
+    if (scenario.sequence_length == 0)
+      input.fail("train_tokens", "needs the tokens in a sample; state sequence_length");
+    scenario.train_samples = std::max<Count>(1, scenario.train_tokens / scenario.sequence_length);
+  }
+  if (!scenario.has_data_set() && input.has("samples_per_epoch"))
+    scenario.train_samples = std::max<Count>(1, std::llround(scenario.samples_per_epoch));
+  if (!scenario.has_data_set()) {
+    // Its run is one step, of which results say no more than that.
+    scenario.samples_per_epoch = static_cast<double>(scenario.layout.global_batch() * scenario.layout.passes_in_step());
+    scenario.eval_samples = 0;
+    scenario.evals_per_epoch = 0;
+    scenario.epochs = 1;
+    return;
+  }
+  if (scenario.train_tokens > 0 && !scenario.epochs) scenario.epochs = 1;
   if (!input.has("evals_per_epoch")) {
     scenario.evals_per_epoch = scenario.eval_samples > 0 ? scenario.workload_defaults.evals_per_epoch : 0;
   }
   const bool padded = scenario.padded;
   // Asynchronous workers take their batches one by one.
-  const Count batch = scenario.sync.asynchronous() ? scenario.layout.local_batch : scenario.layout.global_batch();
+  const Count batch = scenario.sync.asynchronous() ? scenario.layout.local_batch
+                                                   : scenario.layout.global_batch() * scenario.layout.passes_in_step();
   if (batch > scenario.train_samples) {
     notes.warn(fmt::format("extrapolation: the global batch of {} is beyond the {} training samples", batch,
                            scenario.train_samples));
@@ -96,24 +126,76 @@ void count_samples(const Input& input, const Input& defaults, StatedScenario& sc
   notes.defaulted("samples_per_epoch", fmt::format("{:.0f}: {} steps, {}", scenario.samples_per_epoch, steps, how));
 }
 
-void choose_software(const Input& input, Scenario& scenario, const Calibration& calibration, Notes& notes) {
+/// No transformer is trained in fp32 unless its scenario says so.
+void choose_precision(const StackFile& stack, Scenario& scenario, Notes& notes) {
   const Device& device = scenario.platform.node.device;
-  const Input stack = input.has("stack")
-                          ? input.at("stack")
-                          : Input(default_stack(scenario.calibrated_as, device, calibration.shared()), "");
+  scenario.precision = parse_precision(Input(stack.precision, ""));
+  if (!scenario.workload->transformer) return notes.defaulted("precision", stack.precision + ": usual for the stack");
+  const auto has_peak = [&](Precision precision) {
+    return device.peaks[static_cast<std::size_t>(precision)].value() > 0;
+  };
+  if (scenario.precision == Precision::kFp32 || !has_peak(scenario.precision))
+    scenario.precision =
+        !has_peak(Precision::kBf16) && has_peak(Precision::kMixedFp16) ? Precision::kMixedFp16 : Precision::kBf16;
+  notes.defaulted("precision", fmt::format("{}: usual for the stack and the device", name_of(scenario.precision)));
+}
+
+void check_precisions(const Input& input, Scenario& scenario, Notes& notes) {
+  const Device& device = scenario.platform.node.device;
+  if (!input.has("attention_precision")) scenario.attention_precision = working_precision(scenario.precision);
+  for (const Precision each : {scenario.precision, scenario.attention_precision}) {
+    const Precision wider = each == Precision::kFp4 ? Precision::kFp8 : Precision::kMixedFp16;
+    if (is_narrow(each) && device.peak(each) <= device.peak(wider))
+      notes.warn(fmt::format("{} states no higher peak for {} than for {}, so its products gain nothing from it",
+                             device.name, name_of(each), name_of(wider)));
+  }
+}
+
+/// Returns the stack's usual ways of dividing a transformer.
+Input choose_software(const Input& input, Scenario& scenario, const Calibration& calibration, Notes& notes) {
+  const Device& device = scenario.platform.node.device;
+  const auto usual_stack = [&] {
+    return scenario.workload->transformer ? default_transformer_stack(device)
+                                          : default_stack(scenario.calibrated_as, device, calibration.shared());
+  };
+  const Input stack = input.has("stack") ? input.at("stack") : Input(usual_stack(), "");
   const StackFile file = load_stack(stack, scenario.calibrated_as, device, calibration, notes);
   scenario.stack = static_cast<const Stack&>(file);
   if (!input.has("stack")) {
     notes.defaulted("stack",
                     fmt::format("{}: the newest for {} on a {}", stack.text(), scenario.calibrated_as, device.kind));
   }
-  if (!input.has("precision")) {
-    scenario.precision = parse_precision(Input(file.precision, ""));
-    notes.defaulted("precision", file.precision + ": usual for the stack");
-  }
+  if (!input.has("precision")) choose_precision(file, scenario, notes);
+  check_precisions(input, scenario, notes);
   const std::optional<Input> sync = input.find("sync");
   // Another method's settings would not fit the stack's own.
   scenario.sync = parse_sync(!sync ? file.sync : sync->find("method") ? *sync : file.sync.merged(*sync), notes);
+  return file.usual;
+}
+
+void check_stages(const Input& input, Scenario& scenario, Notes& notes) {
+  if (scenario.sync.asynchronous() && scenario.layout.passes_in_step() > 1)
+    input.fail("micro_batch", "does not go with an asynchronous method, whose update is one pass");
+  if (!scenario.runs_in_stages()) return;
+  if (scenario.sync.method != SyncMethod::kAllreduce) {
+    if (input.has("sync") && input.at("sync").has("method"))
+      throw NotModelled(fmt::format("{}: a transformer, a pipeline or sharding has a model only with allreduce",
+                                    input.at("sync").at("method").where()));
+    notes.defaulted("sync.method", "allreduce: the stack's own method does not go with a divided model");
+    scenario.sync.method = SyncMethod::kAllreduce;
+  }
+  Count& domain = scenario.platform.node.fabric.nodes;
+  if (const Count used = aligned_domain_nodes(scenario.layout, scenario.platform); used != domain) {
+    notes.defaulted("platform.node.fabric.nodes",
+                    fmt::format("{} of each domain's {} are used, so that no group straddles two", used, domain));
+    domain = used;
+  }
+}
+
+WorkloadDefaults defaults_of(const WorkloadFile& file) {
+  WorkloadDefaults usual;
+  if (file.workload.transformer) usual.local_batch = 1;
+  return workload_defaults_fields().parse(file.input.find("defaults").value_or(Input()), usual);
 }
 
 void choose_library(Scenario& scenario, Notes& notes) {
@@ -158,8 +240,9 @@ Platform scenario_platform(const Input& scenario) {
 Layout scenario_layout(const Input& input) {
   Notes unused;
   input.allow(scenario_keys());
-  const Input defaults = load_workload(input.at("workload"))->input.find("defaults").value_or(Input());
-  return parse_layout(input, scenario_platform(input), workload_defaults_fields().parse(defaults), unused);
+  const std::shared_ptr<const WorkloadFile> file = load_workload(input.at("workload"));
+  const Count sequence_length = parse_sequence_length(input, file->workload, unused);
+  return parse_layout(input, {scenario_platform(input), file->workload, defaults_of(*file), sequence_length}, unused);
 }
 
 Scenario parse_scenario(const Input& stated, const Calibration& calibration, Notes& notes) {
@@ -172,18 +255,21 @@ Scenario parse_scenario(const Input& stated, const Calibration& calibration, Not
   scenario.train_samples = file->workload.train_samples;
   scenario.eval_samples = file->workload.eval_samples;
   const Input defaults = file->input.find("defaults").value_or(Input());
-  scenario.workload_defaults = workload_defaults_fields().parse(defaults);
+  scenario.workload_defaults = defaults_of(*file);
   scenario.calibrated_as = defaults.text_or("calibrated_as", scenario.workload->name);
   if (const auto records = file->input.find("data")) scenario.data.records = record_fields().parse(*records);
   scenario_table().read(input, scenario);
   data_fields().read(input, scenario.data);
 
-  choose_software(input, scenario, calibration, notes);
+  const Input usual = choose_software(input, scenario, calibration, notes);
   if (input.has("graphs")) scenario.stack.graphs = scenario.graphs;
-  find_own_job(scenario, calibration, notes);
-  scenario.layout = parse_layout(input, scenario.platform, scenario.workload_defaults, notes);
+  if (!file->workload.transformer) find_own_job(scenario, calibration, notes);
+  scenario.sequence_length = parse_sequence_length(input, file->workload, notes);
+  scenario.layout = parse_layout(
+      input, {scenario.platform, file->workload, scenario.workload_defaults, scenario.sequence_length, usual}, notes);
+  check_stages(input, scenario, notes);
   count_samples(input, defaults, scenario, notes);
-  if (!input.has("rules"))
+  if (!input.has("rules") && scenario.loads_data())
     notes.defaulted("rules", fmt::format("{}: staging counts in the time to train", name_of(scenario.rules)));
   if (scenario.library == nullptr) choose_library(scenario, notes);
   scenario.jitter = parse_jitter(input, scenario.layout.ranks(), scenario.layout.ranks_per_node());

@@ -15,6 +15,7 @@
 #include "studies/formats/scenario_format.hpp"
 #include "studies/formats/stack_format.hpp"
 #include "studies/formats/sync_format.hpp"
+#include "studies/formats/transformer_format.hpp"
 #include "studies/formats/workload_format.hpp"
 
 namespace epochcast::studies {
@@ -104,8 +105,8 @@ Json phase_schema() {
 
 Json workload_definitions() {
   Json definitions;
-  define(definitions,
-         {workload_fields(), record_fields(), workload_defaults_fields(), program_fields(), block_fields()});
+  define(definitions, {workload_fields(), record_fields(), workload_defaults_fields(), program_fields(), block_fields(),
+                       transformer_fields()});
   for (const SectionInfo& section : convergence_sections()) definitions[section.name()] = item_schema(section);
   definitions["layers"] = Json::parse(list_type(section_type("layer"), 0, kMostLayers).schema);
   definitions["layer"] = layer_schema();
@@ -116,8 +117,10 @@ Json workload_definitions() {
       "variable": {"type": "string", "pattern": "^\\$"},
       "axes": {"description": "One number, or one for each spatial axis.", "type": ["integer", "array", "null"],
                "minimum": 0, "items": {"$ref": "@axes"}}})"));
-  definitions["whole"] =
-      unless_stated("extends", unless_stated("program", {{"required", needed_keys(workload_fields())}}));
+  Json of_transformer;
+  of_transformer["properties"]["transformer"]["required"] = needed_keys(transformer_fields());
+  of_transformer.update(unless_stated("transformer", {{"required", needed_keys(workload_fields())}}));
+  definitions["whole"] = unless_stated("extends", unless_stated("program", of_transformer));
   return definitions;
 }
 

@@ -13,9 +13,14 @@
 #include "core/input/load.hpp"
 #include "core/input/text.hpp"
 #include "models/parameters/calibrated_runs.hpp"
+#include "models/transformer/transformer_terms.hpp"
+#include "studies/formats/parallel_format.hpp"
 
 namespace epochcast::studies {
 namespace {
+
+/// As the `workload` of a stack.
+constexpr std::string_view kAnyTransformer = "transformer";
 
 void read_release(const Input& released, StackFile& stack) {
   const std::string date = released.text();
@@ -35,6 +40,7 @@ void read_stack_precision(const Input& name, StackFile& stack) {
 StackFile parse_stack(const Input& input) {
   StackFile stack = stack_fields().parse(input);
   if (!input.has("family")) stack.family = stack.name;
+  stack.usual = input;
   return stack;
 }
 
@@ -82,7 +88,7 @@ const Section<StackFile>& stack_fields() {
           F::stored<&Stack::name>("name", TextType(), "For results and fitted terms.").needed(),
           F::declared("sources", any_type(), "Where the figures come from, in any form."),
           F::stored<&Stack::family>("family", TextType(), "Stacks of one family share fitted terms."),
-          F::declared("workload", TextType(), "The workload that it is for."),
+          F::declared("workload", TextType(), "The workload that it is for, or `transformer` for any."),
           F::declared("vendor", TextType(), "The only maker on whose devices it runs."),
           F::declared("device_kind", ChoiceType(kDeviceKindNames), "The kind of device that it is for."),
           F::parsed("released", TextType(), "A year and a month, such as 2023-09.", read_release),
@@ -91,11 +97,22 @@ const Section<StackFile>& stack_fields() {
           F::stored<&Stack::graphs>("graphs", FlagType(), "It replays captured kernels."),
           F::stored<&Stack::stages_archives>("stages_archives", FlagType(),
                                              "It copies the data set compressed, and unpacks it on the node."),
+          F::stored<&Stack::fp32_gradients>("fp32_gradients", FlagType(),
+                                            "It adds up a transformer's gradients in fp32."),
+          F::stored<&Stack::stages_by_weights>(
+              "stages_by_weights", FlagType(),
+              "It gives a pipeline's stages equal weights, and not equal numbers of layers."),
+          F::stored<&Stack::plain_kernels>(
+              "plain_kernels", FlagType(),
+              "A transformer's gate and loss are separate operators, which keep more in memory."),
+          F::stored<&Stack::selective_share>(
+              "selective_share", NumberType(Sign::kNotNegative, {.value = 1, .refusal = "must be at most 1"}),
+              "What selective recomputation redoes of a block, besides the core of attention."),
           F::parsed("precision", precision_type(), "The default for a scenario.", read_stack_precision),
           F::parsed("sync", section_type("sync"), "The default for a scenario.",
                     [](const Input& value, StackFile& stack) { stack.sync = value; }),
       },
-      {file_fields("stack")});
+      {file_fields("stack"), usual_parallel_fields()});
   return fields;
 }
 
@@ -111,7 +128,9 @@ StackFile load_stack(const Input& reference, const std::string& workload, const 
   // A calibration that knows the whole name as a family was fitted before such names were read as releases.
   StackFile stack = (has_calibrated_run(calibration, "family", name) ? std::nullopt : release_of_family(name))
                         .value_or(StackFile{{.name = name, .family = name}});
-  const bool related = stack.family != name && has_calibrated_run(calibration, "family", stack.family);
+  const bool related = (stack.family != name && has_calibrated_run(calibration, "family", stack.family)) ||
+                       stack.usual.text_or("workload", "") == kAnyTransformer ||
+                       has_transformer_run(calibration, "family", stack.family);
   if (!related && !calibration.knows(stack_parameter(name, workload, device))) {
     const std::string_view meant = nearest_name(name, catalog_names("stack"));
     notes.warn(fmt::format("the stack {} is in neither the catalog nor the calibration, so it is taken as new{}",
@@ -158,6 +177,18 @@ std::string default_stack(const std::string& workload, const Device& device, con
       best = std::max(best, {calibrated, for_workload, entry.text_or("released", ""), std::string(name)});
   }
   return best.name;
+}
+
+std::string default_transformer_stack(const Device& device) {
+  std::tuple<bool, std::string, std::string> best;
+  for (const std::string_view name : catalog_names("stack")) {
+    const Input entry = catalog_entry("stack", name);
+    if (entry.text_or("workload", "") != kAnyTransformer || entry.flag_or("tuned", false) ||
+        entry.text_or("vendor", device.vendor) != device.vendor)
+      continue;
+    best = std::max(best, {entry.has("vendor"), entry.text_or("released", ""), std::string(name)});
+  }
+  return std::get<2>(best);
 }
 
 }  // namespace epochcast::studies

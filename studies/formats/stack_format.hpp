@@ -14,6 +14,7 @@ namespace epochcast::studies {
 struct StackFile : Stack {
   std::string precision = "fp32";
   Input sync;
+  Input usual;  ///< Its usual ways of dividing a transformer, as keys of a scenario.
 };
 
 const Section<StackFile>& stack_fields();
@@ -28,5 +29,8 @@ StackFile load_stack(const Input& reference, const std::string& workload, const 
 /// The stack that the user calibrated last for the workload and the kind of device. Failing that, the catalog's newest
 /// for them, or else "generic". One vendor's stack is never the default on another's device.
 std::string default_stack(const std::string& workload, const Device& device, const Calibration& calibration);
+
+/// The newest of the catalog's stacks for transformers that runs on the device. A vendor's own comes first.
+std::string default_transformer_stack(const Device& device);
 
 }  // namespace epochcast::studies

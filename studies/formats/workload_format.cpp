@@ -5,6 +5,7 @@
 
 #include "core/input/load.hpp"
 #include "studies/formats/layers_format.hpp"
+#include "studies/formats/transformer_format.hpp"
 
 namespace epochcast::studies {
 namespace {
@@ -32,6 +33,23 @@ const Section<Workload>& training_fields() {
   return fields;
 }
 
+/// It needs no data set.
+void read_transformer(const Input& input, Workload& workload) {
+  for (const char* key : {"layers", "program", "input", "blocks"}) {
+    if (input.has(key)) input.fail(key, "does not go with `transformer`, which stands for the whole network");
+  }
+  workload.optimizer = OptimizerKind::kAdam;
+  const Input stand_ins(Json{{"train_samples", 1}, {"sample_size", "0 B"}, {"layers", Json::array()}}, input.where());
+  training_fields().read(stand_ins.merged(input), workload);
+  if (!input.has("train_samples")) workload.train_samples = 0;
+  workload.network = std::make_shared<const Network>();
+  workload.transformer = std::make_shared<const Transformer>(parse_transformer(input.at("transformer")));
+  const ParameterCount count = all_parameters(*workload.transformer);
+  if (count.trained + count.frozen > kLargestCount) input.fail("transformer", "has more than 1e15 parameters");
+  workload.parameters = count.trained;
+  workload.frozen_parameters = count.frozen;
+}
+
 }  // namespace
 
 const Section<Workload>& workload_fields() {
@@ -44,6 +62,7 @@ const Section<Workload>& workload_fields() {
           F::declared("data", section_type("data"), "How the data set lies on disk."),
           F::declared("convergence", section_type("convergence"), "The epochs that runs need."),
           F::declared("defaults", section_type("defaults"), "What a scenario takes unless it says otherwise."),
+          F::declared("transformer", section_type("transformer"), "In place of `layers`. See docs/transformers.md."),
           F::declared("program", section_type("program"), "In place of `layers`. See docs/programs.md."),
       },
       {file_fields("workload"), training_fields()});
@@ -76,6 +95,10 @@ const Section<WorkloadDefaults>& workload_defaults_fields() {
 
 Workload parse_workload(const Input& input) {
   Workload workload = workload_fields().parse(input, {.name = "unnamed"});
+  if (input.has("transformer")) {
+    read_transformer(input, workload);
+    return workload;
+  }
   // A program that does not train has neither layers nor samples.
   if (input.has("program") && !input.has("layers")) {
     workload.network = std::make_shared<const Network>();

@@ -7,8 +7,9 @@ namespace epochcast::studies {
 
 Pending plan_prediction(const Input& scenario, const Calibration& calibration, const PredictOptions& options) {
   if (runs_program(scenario)) return plan_program_answer(scenario, calibration, options);
-  return plan_run_answer(scenario, options.intervals ? calibration.tracing_doubt("runs") : calibration.tracing(""),
-                         options);
+  return plan_run_answer(
+      scenario, options.intervals ? calibration.tracing_doubt(domain_of_run(scenario)) : calibration.tracing(""),
+      options);
 }
 
 Answer predict(const Input& scenario, const Calibration& calibration, const PredictOptions& options) {

@@ -15,9 +15,13 @@ namespace {
 double least_share_of_step(const RunPrediction& prediction) {
   const Scenario& scenario = prediction.scenario;
   if (scenario.stack.ideal || scenario.sync.asynchronous() || scenario.given.train_epoch) return 0;
+  // No step uses more than all of the peak.
+  if (scenario.workload->transformer) return std::min(1.0, prediction.figures().at("mfu").value());
+  if (scenario.runs_in_stages()) return 0;
   for (const Fusion fusion : {Fusion::kNone, Fusion::kComplete}) {
     if (fusion == Fusion::kNone && scenario.stack.tuned) continue;
-    const double share = least_pass(scenario, fusion) / prediction.run.step.time.plain();
+    const double share =
+        least_pass(scenario, fusion) * scenario.layout.passes_in_step() / prediction.run.step.time.plain();
     if (share < 1) return share;
   }
   return 0;
@@ -49,7 +53,7 @@ std::vector<std::pair<std::string, Interval>> run_intervals(const RunPrediction&
     if (field == "step_s" || field == "train_epoch_s") at_least(of_step);
     if (field == "time_to_train_s") at_least(of_run);
     if (field == "energy_j" || field == "cost") at_least(of_held);
-    if (field == "samples_per_s") rate_of(of_step);
+    if (field == "samples_per_s" || field == "tokens_per_s" || field == "mfu") rate_of(of_step);
     if (field == "models_per_min") rate_of(of_run);
     intervals.emplace_back(field, Interval{low, high});
   }

@@ -5,8 +5,13 @@
 #include <algorithm>
 #include <cmath>
 
+#include "models/parallel/divided_model.hpp"
 #include "models/parameters/calibrated_runs.hpp"
+#include "models/transformer/transformer.hpp"
+#include "models/transformer/transformer_terms.hpp"
 #include "studies/formats/scenario_format.hpp"
+#include "studies/formats/workload_format.hpp"
+#include "studies/predict/memory_advice.hpp"
 
 namespace epochcast::studies {
 namespace {
@@ -54,6 +59,44 @@ void add_model_error(RunTimes& run, const Scenario& scenario, const Calibration&
   if (run.slowest_instance.value() > 1) run.slowest_instance *= error("instance_spread", 0.15);
 }
 
+/// The same for a transformer's step. A family that the fit has not seen may stray as far as any that it has.
+void add_transformer_error(RunTimes& run, const Scenario& scenario, const Calibration& calibration) {
+  constexpr double kUnfittedSd = 0.15;
+  if (scenario.given.train_epoch) return;
+  const double of_any = calibration.residual_sd("transformers", "step_s", kUnfittedSd);
+  const double sd = calibration.residual_sd("transformers", residual_key("step_s", scenario.stack.family), of_any);
+  const Platform& platform = scenario.platform;
+  const std::string name =
+      fmt::format("transformers.error.{}.{}.{}", platform.nameless ? platform.calibrated_as : platform.name,
+                  platform.node.device.name, scenario.stack.name);
+  const Traced error(1, {{&Parameter::named(name, sd), 1}});
+  run.step.time = run.step.time * error;
+  run.train_epoch = run.train_epoch * error;
+}
+
+void warn_of_new_transformer_run(const Scenario& scenario, const Calibration& calibration, Notes& notes) {
+  const Device& device = scenario.platform.node.device;
+  std::vector<std::string> novel;
+  if (!has_transformer_run(calibration, device.borrowed ? "borrower" : "device",
+                           device.borrowed ? device.name : device.calibrated_as))
+    novel.push_back("the device " + device.name);
+  if (!has_transformer_run(calibration, "stack", scenario.stack.name))
+    novel.push_back("the stack " + scenario.stack.name);
+  if (!novel.empty())
+    notes.warn(
+        fmt::format("no calibrated run of a transformer has {}, so the intervals are wider", fmt::join(novel, " or ")));
+}
+
+/// Refuses a job in stages that does not fit, or with `check_memory` off warns of it.
+void check_fullest_device(RunPrediction& job, bool reported) {
+  const Scenario& scenario = job.scenario;
+  if (!scenario.runs_in_stages() || (!scenario.check_memory && !reported)) return;
+  if (scenario_memory(scenario).total() <= scenario.platform.node.device.memory) return;
+  const std::string advice = memory_advice(job.stated, scenario, job.calibration);
+  if (scenario.check_memory) scenario.source.fail("memory", advice);
+  job.notes.warn(advice);
+}
+
 void warn_of_novelty(const Scenario& scenario, const Calibration& calibration, Notes& notes) {
   const Device& device = scenario.platform.node.device;
   std::vector<std::string> novel;
@@ -99,6 +142,13 @@ std::map<std::string, Traced> RunPrediction::figures() const {
                                     {"between_epochs_s", run.between_epochs.amount()},
                                     {"epochs_cv", run.epochs_cv},
                                     {"instance_spread", time / run.mean_run()}};
+  all["memory_bytes"] = run.memory.total().value();
+  if (const Transformer* model = scenario.workload->transformer.get()) {
+    const auto tokens_per_s = run.step.samples * static_cast<double>(scenario.sequence_length) / run.step.time;
+    const FlopRate peak = scenario.platform.node.device.peak(scenario.precision) * scenario.layout.ranks();
+    all.insert({{"tokens_per_s", tokens_per_s.amount()},
+                {"mfu", tokens_per_s * flops_per_token(*model, scenario.sequence_length) / peak}});
+  }
   if (const std::optional<AsyncStep>& workers = run.step.asynchronous) {
     all.insert({{"pass_s", workers->pass.amount()},
                 {"pass_cv", workers->pass_cv},
@@ -107,18 +157,30 @@ std::map<std::string, Traced> RunPrediction::figures() const {
   return all;
 }
 
+std::string_view domain_of_run(const Input& scenario) {
+  const std::optional<Input> workload = scenario.find("workload");
+  return workload && load_workload(*workload)->workload.transformer ? "transformers" : "runs";
+}
+
 PendingRunPrediction plan_run_prediction(const Input& scenario, const Calibration& calibration,
                                          const PredictOptions& options) {
   const auto state = std::make_shared<RunPrediction>(RunPrediction{.stated = scenario, .calibration = calibration});
   state->scenario = parse_scenario(scenario, state->calibration, state->notes);
+  check_fullest_device(*state, options.report);
   PendingRun pending = plan_run(state->scenario, state->calibration, options.simulation, state->notes);
   return {std::move(pending.plans),
           [state, options, finish = std::move(pending.finish)](std::span<const Timeline> timelines) {
             const Scenario& job = state->scenario;
             state->run = finish(timelines);
             const Count nodes = job.layout.nodes + job.sync.server_nodes(job.layout.training_nodes());
-            state->bill = economy(job.prices, job.platform.node, nodes * job.layout.instances, state->notes);
-            if (options.intervals && !job.stack.ideal) {
+            // Without a data set no cost is reported, and so none of its defaults.
+            Notes unreported;
+            state->bill = economy(job.prices, job.platform.node, nodes * job.layout.instances,
+                                  job.has_data_set() ? state->notes : unreported);
+            if (options.intervals && !job.stack.ideal && job.workload->transformer) {
+              add_transformer_error(state->run, job, state->calibration);
+              warn_of_new_transformer_run(job, state->calibration, state->notes);
+            } else if (options.intervals && !job.stack.ideal) {
               add_model_error(state->run, job, state->calibration);
               warn_of_novelty(job, state->calibration, state->notes);
               warn_of_unexplained(state->run.unexplained, state->notes);

@@ -24,6 +24,9 @@ struct RunPrediction {
 
 using PendingRunPrediction = Planned<RunPrediction>;
 
+/// The domain of the calibration whose rows are runs like this scenario: `transformers` or `runs`.
+std::string_view domain_of_run(const Input& scenario);
+
 PendingRunPrediction plan_run_prediction(const Input& scenario, const Calibration& calibration,
                                          const PredictOptions& options);
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "studies/formats/parallel_format.hpp"
 #include "studies/predict/run_intervals.hpp"
 
 namespace epochcast::studies {
@@ -12,23 +13,55 @@ constexpr std::array<std::string_view, 10> kRunFields{"step_s", "train_epoch_s",
                                                       "epochs", "time_to_train_s", "models_per_min", "energy_j",
                                                       "cost",   "samples_per_s"};
 
+std::vector<std::string_view> fields_of_run(const Scenario& scenario) {
+  std::vector<std::string_view> fields(kRunFields.begin(), kRunFields.end());
+  if (!scenario.has_data_set()) fields = {"step_s", "samples_per_s"};
+  if (scenario.workload->transformer) fields.insert(fields.end(), {"tokens_per_s", "mfu"});
+  return fields;
+}
+
 Json report_configuration(const Scenario& scenario, const RunTimes& run) {
   const Layout& layout = scenario.layout;
-  return {{"platform", scenario.platform.name},
-          {"device", scenario.platform.node.device.name},
-          {"workload", scenario.workload->name},
-          {"stack", scenario.stack.name},
-          {"precision", kPrecisionNames[static_cast<std::size_t>(scenario.precision)]},
-          {"nodes", layout.nodes},
-          {"devices", layout.devices},
-          {"instances", layout.instances},
-          {"global_batch", layout.global_batch()},
-          {"local_batch", layout.local_batch},
-          {"model_parallel", layout.model_parallel},
-          {"staging", kStagingNames[static_cast<std::size_t>(run.data.staging)]},
-          {"staging_timed", run.data.timed},
-          {"samples_per_epoch", scenario.samples_per_epoch},
-          {"steps_per_epoch", scenario.samples_per_epoch / run.step.samples.value()}};
+  Json result = {{"platform", scenario.platform.name},
+                 {"device", scenario.platform.node.device.name},
+                 {"workload", scenario.workload->name},
+                 {"stack", scenario.stack.name},
+                 {"precision", kPrecisionNames[static_cast<std::size_t>(scenario.precision)]},
+                 {"nodes", layout.nodes},
+                 {"devices", layout.devices},
+                 {"instances", layout.instances},
+                 {"global_batch", layout.global_batch() * layout.passes_in_step()},
+                 {"local_batch", layout.local_batch * layout.passes_in_step()},
+                 {"model_parallel", layout.model_parallel}};
+  if (layout.micro_batched || scenario.runs_in_stages()) result["micro_batch"] = layout.local_batch;
+  if (scenario.runs_in_stages()) result.update(parallel_keys(layout.parallel));
+  if (scenario.workload->transformer) result["sequence_length"] = scenario.sequence_length;
+  if (!scenario.has_data_set()) return result;
+  result.update({{"staging", kStagingNames[static_cast<std::size_t>(run.data.staging)]},
+                 {"staging_timed", run.data.timed},
+                 {"samples_per_epoch", scenario.samples_per_epoch},
+                 {"steps_per_epoch", scenario.samples_per_epoch / run.step.samples.value()}});
+  return result;
+}
+
+void report_memory(Json& result, const Scenario& scenario, const DeviceMemory& memory) {
+  result["parameters"] = std::llround(scenario.workload->parameters + scenario.workload->frozen_parameters);
+  if (scenario.workload->frozen_parameters > 0)
+    result["trained_parameters"] = std::llround(scenario.workload->parameters);
+  result["memory_bytes"] = memory.total().value();
+  result["fits"] = memory.total() <= scenario.platform.node.device.memory;
+  if (scenario.layout.parallel.pipeline > 1) result["fullest_stage"] = memory.stage;
+  result["breakdown"]["memory"] = {
+      {"weights_bytes", memory.weights.value()},     {"gradients_bytes", memory.gradients.value()},
+      {"optimizer_bytes", memory.optimizer.value()}, {"activations_bytes", memory.activations.value()},
+      {"working_bytes", memory.working.value()},     {"workspace_bytes", memory.workspace.value()}};
+}
+
+void report_traffic(Json& result, const DividedStep& step) {
+  for (std::size_t axis = 0; axis < kAxisNames.size(); ++axis) {
+    result["breakdown"]["communication"][fmt::format("{}_s", kAxisNames[axis])] = step.communication[axis].value();
+    result["sent"][fmt::format("{}_bytes", kAxisNames[axis])] = step.sent[axis].value();
+  }
 }
 
 void report_parts(Json& result, const char* whole, const std::vector<TimePart>& parts) {
@@ -67,8 +100,9 @@ void report_workers(Json& result, const AsyncStep& step, Count local_batch) {
 Json report_run(const RunPrediction& prediction, const std::map<std::string, Traced>& figures, bool intervals) {
   const RunTimes& run = prediction.run;
   Json result = report_configuration(prediction.scenario, run);
-  for (const std::string_view field : kRunFields) result[std::string(field)] = figures.at(std::string(field)).value();
-  result["epochs_sd"] = run.epochs.value() * run.epochs_cv.value();
+  const std::vector<std::string_view> fields = fields_of_run(prediction.scenario);
+  for (const std::string_view field : fields) result[std::string(field)] = figures.at(std::string(field)).value();
+  if (prediction.scenario.has_data_set()) result["epochs_sd"] = run.epochs.value() * run.epochs_cv.value();
   if (prediction.bill.purchase_price > 0) result["purchase_price"] = prediction.bill.purchase_price;
   if (run.step.asynchronous) report_workers(result, *run.step.asynchronous, prediction.scenario.layout.local_batch);
   if (run.step.sampling_error) result["monte_carlo"]["step_error_s"] = run.step.sampling_error->value();
@@ -76,10 +110,12 @@ Json report_run(const RunPrediction& prediction, const std::map<std::string, Tra
   const TimePart& largest = run.step.largest_part();
   result["bottleneck"] = fmt::format("{}: {}", name_of(largest.part), name_of(largest.limit));
   report_parts(result, "step", run.step.parts);
-  report_parts(result, "run", run.parts());
+  if (run.step.divided) report_traffic(result, *run.step.divided);
+  if (prediction.scenario.has_data_set()) report_parts(result, "run", run.parts());
+  report_memory(result, prediction.scenario, run.memory);
   result["intervals"] = Json::object();
   if (intervals) {
-    for (const auto& [field, interval] : run_intervals(prediction, figures, kRunFields))
+    for (const auto& [field, interval] : run_intervals(prediction, figures, fields))
       result["intervals"][field] = interval;
   }
   report_notes(result, prediction.notes);

@@ -10,12 +10,12 @@ namespace {
 /// A question's measured cells may hold anything: "n/a", a formula, last year's figure.
 Input without_measurements(const Input& row) {
   Json blanks = Json::object();
-  for (const char* column : {"epochs",       "staging_s",     "startup_s",     "train_epoch_s",
-                             "eval_s",       "first_cycle_s", "epoch_cycle_s", "time_to_train_s",
-                             "step_s",       "time_us",       "time_s",        "forward_ms",
-                             "step_ms",      "samples_per_s", "files_per_s",   "bandwidth_bytes_per_s",
-                             "pass_s",       "pass_cv",       "update_sd_s",   "minibatch_pmf",
-                             "staleness_pmf"}) {
+  for (const char* column : {"epochs",        "staging_s",     "startup_s",     "train_epoch_s",
+                             "eval_s",        "first_cycle_s", "epoch_cycle_s", "time_to_train_s",
+                             "step_s",        "time_us",       "time_s",        "forward_ms",
+                             "step_ms",       "samples_per_s", "files_per_s",   "bandwidth_bytes_per_s",
+                             "pass_s",        "pass_cv",       "update_sd_s",   "minibatch_pmf",
+                             "staleness_pmf", "memory_bytes",  "fits"}) {
     if (row.has(column)) blanks[column] = nullptr;
   }
   return blanks.empty() ? row : row.merged(Input(std::move(blanks), row.where(), row.directory()));

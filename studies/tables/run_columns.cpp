@@ -7,6 +7,7 @@
 
 #include "core/input/text.hpp"
 #include "studies/formats/scenario_format.hpp"
+#include "studies/predict/run_prediction.hpp"
 #include "studies/tables/run_synonyms.hpp"
 #include "studies/tables/unmodelled_settings.hpp"
 
@@ -14,9 +15,9 @@ namespace epochcast::studies {
 namespace {
 
 const std::vector<std::string_view> kMeasuredRunColumns{
-    "runs",          "epochs",         "epochs_sd", "staging_s",      "startup_s",     "first_epoch_s",
-    "train_epoch_s", "train_epoch_cv", "eval_s",    "first_cycle_s",  "epoch_cycle_s", "time_to_train_s",
-    "step_s",        "step_cv",        "steps",     "steps_per_epoch"};
+    "runs",          "epochs",         "epochs_sd", "staging_s",       "startup_s",     "first_epoch_s",
+    "train_epoch_s", "train_epoch_cv", "eval_s",    "first_cycle_s",   "epoch_cycle_s", "time_to_train_s",
+    "step_s",        "step_cv",        "steps",     "steps_per_epoch", "memory_bytes",  "fits"};
 
 bool among(std::span<const std::string_view> names, std::string_view name) {
   return std::find(names.begin(), names.end(), name) != names.end();
@@ -36,7 +37,9 @@ Input scenario_of_row(const Input& row) {
   Json plain = Json::object();
   std::vector<std::pair<std::string, Input>> dotted;
   for (const auto& [key, cell] : row.members()) {
-    if (key == "id" || key == "notes" || key == "source" || among(kMeasuredRunColumns, key)) continue;
+    if (key == "id" || key == "notes" || key == "source" || among(kMeasuredRunColumns, key) ||
+        is_unused_setting(row, key))
+      continue;
     if (among(scenario_keys(), key.substr(0, key.find('.')))) {
       key.find('.') == std::string::npos ? void(plain[key] = cell.json()) : void(dotted.emplace_back(key, cell));
     } else if (const std::string_view meant = nearest_name(key, scenario_keys());
@@ -48,9 +51,18 @@ Input scenario_of_row(const Input& row) {
   if (row.has("micro_batch") && !row.has("local_batch") && !row.has("global_batch")) {
     plain["local_batch"] = row.at("micro_batch").count();
   }
+  // Logs state both. The batches and the step are then those of a pass, which the micro-batch repeats.
+  if (row.has("micro_batch") && row.has("grad_accumulation")) plain.erase("micro_batch");
   Input scenario(std::move(plain), row.where(), row.directory());
   for (const auto& [path, cell] : dotted) scenario = scenario.with(path, cell.json(), row.where());
-  skip_if_unmodelled(row, scenario);
+  skip_if_unmodelled(row);
+  if (row.has("micro_batch") && !scenario.has("micro_batch") && scenario.has("workload") &&
+      scenario_layout(scenario).local_batch != row.at("micro_batch").count()) {
+    throw NotModelled(
+        fmt::format("{}: with grad_accumulation it must be the local batch, and the step that of one pass; state the "
+                    "time of an update as `update_s`",
+                    row.at("micro_batch").where()));
+  }
   return scenario;
 }
 
@@ -60,15 +72,16 @@ Input in_single_passes(const Input& row) {
   const Input whole = row.with("micro_batch", nullptr, row.where());
   Layout layout;
   try {
+    if (domain_of_run(row) != "runs") return row;
     layout = scenario_layout(scenario_of_row(whole));
   } catch (const InputError&) {
     return row;  // Its parser says what is wrong with it, or why it is skipped.
   }
   const Count pass = row.at("micro_batch").count();
-  if (layout.local_batch == pass) return row;
-  if (layout.local_batch % pass != 0)
-    row.fail("micro_batch", fmt::format("{} does not divide the local batch of {}", pass, layout.local_batch));
-  const Count passes = layout.local_batch / pass;
+  const Count batch = layout.local_batch * layout.passes_in_step();
+  if (batch == pass) return row;
+  if (batch % pass != 0) row.fail("micro_batch", fmt::format("{} does not divide the local batch of {}", pass, batch));
+  const Count passes = batch / pass;
   Json restated = {
       {"devices", layout.devices}, {"global_batch", nullptr}, {"local_batch", pass}, {"grad_accumulation", passes}};
   if (row.has("step_s")) restated["step_s"] = row.at("step_s").number() / static_cast<double>(passes);
@@ -80,7 +93,7 @@ TableColumns runs_columns() {
     return (row.has("workload") || (row.has("platform") && row.has("train_epoch_s"))) && !row.has("staleness_pmf");
   };
   TableColumns columns{.matches = matches,
-                       .known = unmodelled_columns(),
+                       .known = {kFailuresColumn},
                        .has_scenario_keys = true,
                        .measured = {"train_epoch_s", "step_s", "time_to_train_s", "eval_s", "staging_s"},
                        .synonyms = run_synonyms(),

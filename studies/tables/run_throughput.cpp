@@ -2,17 +2,17 @@
 
 #include <fmt/format.h>
 
-#include "core/input/load.hpp"
+#include "models/transformer/transformer.hpp"
 #include "studies/formats/scenario_format.hpp"
 #include "studies/tables/run_columns.hpp"
-#include "studies/tables/unmodelled_settings.hpp"
 
 namespace epochcast::studies {
 namespace {
 
 Count tokens_in_sample(const Scenario& scenario, const Input& cell, const Input& row) {
-  if (row.has("sequence_length")) return row.at("sequence_length").count();
-  if (const std::optional<Count> length = sequence_length_of(*scenario.workload)) return *length;
+  const Transformer* model = scenario.workload->transformer.get();
+  const bool guessed = model != nullptr && model->sequence == 0 && !row.has("sequence_length");
+  if (scenario.sequence_length > 0 && !guessed) return scenario.sequence_length;
   cell.fail(fmt::format("needs the tokens in a sample, which {} does not tell; state `sequence_length`",
                         scenario.workload->name));
 }
@@ -23,7 +23,6 @@ Seconds step_of_throughput(const Throughput& throughput, const Input& cell, cons
   for (const char* column : {"platform", "workload"}) {
     if (!row.has(column)) cell.fail(fmt::format("needs the row's `{}`; state it as a column or with --set", column));
   }
-  if (resolve(row.at("workload"), "workload").has("transformer")) throw NotModelled("a transformer has no layout");
   const Input stated = scenario_of_row(row);
   if (!stated.has("local_batch") && !stated.has("global_batch")) {
     cell.fail(
@@ -41,7 +40,7 @@ Seconds step_of_throughput(const Throughput& throughput, const Input& cell, cons
   double samples_per_s = throughput.per_second;
   if (throughput.counts == Throughput::Counts::kTokens) samples_per_s /= tokens_in_sample(scenario, cell, row);
   if (throughput.of == Throughput::Of::kDevice) samples_per_s *= scenario.layout.ranks();
-  return Seconds(scenario.layout.global_batch() / samples_per_s);
+  return Seconds(scenario.layout.global_batch() * scenario.layout.passes_in_step() / samples_per_s);
 }
 
 }  // namespace epochcast::studies

@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/input/load.hpp"
 #include "studies/formats/scenario_format.hpp"
 #include "studies/predict/run_report.hpp"
 #include "studies/tables/device_rows.hpp"
@@ -91,9 +90,6 @@ Case case_of_run(const Input& row) {
 }
 
 Case parse_run(const Input& row) {
-  if (row.has("workload") && resolve(row.at("workload"), "workload").has("transformer")) {
-    throw NotModelled("a workload stated as a `transformer` has no model");
-  }
   if (!is_throughput_of_several(row)) return case_of_run(row);
   // Such tables do not say how the data were loaded, and hardly what the machine was.
   constexpr double kThroughputSd = 0.1;

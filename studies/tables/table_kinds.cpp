@@ -6,18 +6,22 @@ TableKind layers_table();
 TableKind networks_table();
 TableKind collectives_table();
 TableKind storage_table();
+TableKind kernels_table();
+TableKind transformers_table();
 TableKind runs_table();
 TableKind sync_methods_table();
 TableKind updates_table();
 
 std::span<const TableKind> table_kinds() {
-  // Layers, networks, collectives and storage come before the kinds that use them.
+  // Each comes before the kinds that use it. A transformer's row has the columns of any run, so it is tried first.
   // clang-format off
   static const std::vector<TableKind> kinds{
       layers_table(),
       networks_table(),
       collectives_table(),
       storage_table(),
+      kernels_table(),
+      transformers_table(),
       runs_table(),
       sync_methods_table(),
       updates_table(),

@@ -1,23 +1,19 @@
-// Settings that a row of runs may state, but that a scenario does not have.
-
 #pragma once
 
-#include <optional>
 #include <string_view>
-#include <vector>
 
 #include "core/input/input.hpp"
-#include "models/layers/workload.hpp"
 #include "studies/namespace.hpp"
 
 namespace epochcast::studies {
 
-std::vector<std::string_view> unmodelled_columns();
+/// Whether a row's cell says only that a setting is not used, in a way that a scenario would refuse: a degree of 0, or
+/// the virtual stages of a run without a pipeline.
+bool is_unused_setting(const Input& row, std::string_view column);
 
-/// Throws NotModelled where such a column makes the row another run than `scenario`, which has its other columns.
-void skip_if_unmodelled(const Input& row, const Input& scenario);
-
-/// The tokens that the workload's attention layers work on, if it has any and they all agree.
-std::optional<Count> sequence_length_of(const Workload& workload);
+/// The column of a setting that no scenario has.
+inline constexpr std::string_view kFailuresColumn = "failures";
+/// Throws NotModelled for a run that has it.
+void skip_if_unmodelled(const Input& row);
 
 }  // namespace epochcast::studies

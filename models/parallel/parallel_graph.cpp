@@ -1,0 +1,364 @@
+#include "models/parallel/parallel_graph.hpp"
+
+#include <fmt/format.h>
+#include <algorithm>
+#include <stdexcept>
+#include <unordered_map>
+#include <utility>
+
+#include "models/parallel/memory.hpp"
+
+namespace epochcast::models {
+namespace {
+
+/// The passes of all stages that one graph may list.
+constexpr Count kMostListedPasses = 400'000;
+
+enum class Lane : Stream { kKernels, kExchanges, kGradients, kForwardSends, kBackwardSends };
+constexpr std::array<std::string_view, 5> kLaneNames{"compute", "exchanges", "gradients", "sends", "sends"};
+
+/// A stage's part of the optimiser's work.
+Duration optimizer_time(const ModelBlocks& model, const ModelCosts& costs, const Layout& layout, Count stage) {
+  const RankGrid grid(layout);
+  std::map<std::size_t, Count> counts;
+  for (Count chunk = stage; chunk < layout.parallel.chunks(); chunk += grid.stages) {
+    for (const auto& [block, count] : model.chunks[chunk]) counts[block] += count;
+  }
+  const double held =
+      ShardTraffic(layout.parallel).gathers_each_pass ? 1 / static_cast<double>(grid.dense.shard.size) : 1;
+  Duration sum;
+  for (const auto& [block, count] : counts) {
+    const BlockCost& cost = costs.blocks[block];
+    sum += (cost.optimizer / grid.dense.shard.size + cost.expert_optimizer / grid.experts.shard.size +
+            cost.refresh * held) *
+           count;
+  }
+  return sum;
+}
+
+class StageGraphBuilder {
+ public:
+  StageGraphBuilder(const StepContext& context, const ModelBlocks& model, const ModelCosts& costs)
+      : context_(context),
+        model_(model),
+        costs_(costs),
+        layout_(context.scenario.layout),
+        parallel_(layout_.parallel),
+        grid_(layout_),
+        sharding_(parallel_),
+        passes_(context, model, costs),
+        stages_(parallel_.pipeline),
+        queue_(graph_, context.input),
+        fed_(!context.input.stages.empty() || !context.input.on_training_thread.empty()),
+        listed_(choose_listed()) {
+    for (std::vector<std::optional<TaskId>>& arrivals : arrived_) arrivals.resize(listed_ * parallel_.chunks());
+  }
+
+  ParallelGraph build() && {
+    find_busiest();
+    list_passes();
+    update();
+    if (listed_ < layout_.grad_accumulation) {
+      const double periods =
+          static_cast<double>(layout_.grad_accumulation - listed_) / static_cast<double>(grid_.stages);
+      for (const auto& [kind, stretch] : periods_) graph_.unlisted.emplace_back(stretch, periods);
+    }
+    for (const Stage& stage : stages_) {
+      for (std::size_t axis = 0; axis < kAxisNames.size(); ++axis)
+        result_.sent[axis] = std::max(result_.sent[axis], stage.sent[axis]);
+    }
+    return std::move(result_);
+  }
+
+ private:
+  struct Stage {
+    std::vector<StagePass> order;
+    std::size_t next = 0;
+    std::optional<TaskId> last;           ///< Of its kernels' stream.
+    std::optional<TaskId> before_latest;  ///< The same, as the latest slice began.
+    std::optional<TaskId> reduced;        ///< It ends when all gradients so far are back.
+    std::vector<Dependency> awaited;      ///< By the next task of its kernels' stream.
+    std::unordered_map<const Piece*, TaskId> first_listed;
+    std::map<std::pair<Count, double>, Piece> sends;  ///< By the stage that they go to, and their bytes.
+    ByAxis<Bytes> sent{};
+  };
+
+  [[nodiscard]] Count choose_listed() const {
+    const Count all = layout_.grad_accumulation;
+    const Count most = kMostListedPasses / (2 * parallel_.chunks());
+    // A loader's queue has a steady state of its own, and a timeline shows the whole step.
+    const bool whole = context_.options.exhaustive || fed_ || (context_.options.each_layer && all <= most);
+    const Count listed = whole ? all : micro_batches_to_list(parallel_, all);
+    if (listed > most) {
+      context_.scenario.source.fail(
+          "micro_batch",
+          fmt::format("{} micro-batches through {} chunks are more than the limit of {} passes that can be listed",
+                      listed, parallel_.chunks(), kMostListedPasses));
+    }
+    return listed;
+  }
+
+  void find_busiest() {
+    for (Count stage = 0; stage < grid_.stages; ++stage) {
+      BusyTime busy;
+      for (Count chunk = stage; chunk < parallel_.chunks(); chunk += grid_.stages)
+        busy.add(passes_.busy_time(chunk), static_cast<double>(layout_.grad_accumulation));
+      if (busy.total() >= result_.busy.total()) result_.busy = busy, busiest_ = stage;
+    }
+  }
+
+  /// A task may only wait for earlier ones, so the stages take turns, each going on until it needs another.
+  void list_passes() {
+    for (Count stage = 0; stage < grid_.stages; ++stage) stages_[stage].order = stage_order(parallel_, stage, listed_);
+    for (bool done = false; !done;) {
+      bool moved = false;
+      done = true;
+      for (Count index = 0; index < grid_.stages; ++index) {
+        Stage& stage = stages_[index];
+        for (; stage.next < stage.order.size() && can_start(stage.order[stage.next]); ++stage.next, moved = true)
+          add_pass(index, stage.order[stage.next]);
+        done = done && stage.next == stage.order.size();
+      }
+      if (!done && !moved) throw std::logic_error("the stages of the pipeline wait for each other");
+    }
+  }
+
+  [[nodiscard]] bool receives(const StagePass& pass) const {
+    return pass.kind == PassKind::kForward ? pass.chunk > 0
+                                           : pass.kind == PassKind::kBackward && pass.chunk + 1 < parallel_.chunks();
+  }
+  std::optional<TaskId>& arrival(PassKind kind, Count micro_batch, Count chunk) {
+    return arrived_[static_cast<std::size_t>(kind)][micro_batch * parallel_.chunks() + chunk];
+  }
+  bool can_start(const StagePass& pass) { return !receives(pass) || arrival(pass.kind, pass.micro_batch, pass.chunk); }
+
+  [[nodiscard]] DataTraffic traffic_of(const StagePass& pass) const {
+    const bool last = pass.micro_batch + 1 == listed_;
+    const bool has_gradients =
+        pass.kind ==
+        (parallel_.schedule == PipelineSchedule::kZeroBubble ? PassKind::kWeightGradient : PassKind::kBackward);
+    const bool first_use = pass.kind == PassKind::kForward && pass.micro_batch == 0;
+    return {
+        .gathers =
+            sharding_.gathers_once ? first_use : sharding_.gathers_each_pass && pass.kind != PassKind::kWeightGradient,
+        .scatters = has_gradients && parallel_.sharding != Sharding::kNone && (last || sharding_.scatters_each_pass),
+        .all_reduces = has_gradients && last};
+  }
+
+  /// Adds a piece to one of a stage's streams, as a repeat if it is there already.
+  TaskId add(Count index, Lane lane, const Piece& piece, std::vector<Dependency> after) {
+    Stage& stage = stages_[index];
+    const Stream number = stream::kPushPull + kLaneNames.size() * index + static_cast<Stream>(lane);
+    Task task{.label = piece.label, .stream = number, .after = std::move(after), .ranks = grid_.stage(index)};
+    if (context_.options.each_layer) {
+      task.label.track = fmt::format("stage {} {}", index, kLaneNames[static_cast<std::size_t>(lane)]);
+      if (std::holds_alternative<work::Compute>(piece.work)) task.label.name += pass_number_;
+    }
+    stage.sent(piece.axis) += piece.sent * stands_for_;
+    const auto [earlier, fresh] = stage.first_listed.try_emplace(&piece, graph_.tasks().size());
+    task.work = fresh ? piece.work : work::Again{earlier->second};
+    if (auto* collective = std::get_if<work::Collective>(&task.work);
+        collective != nullptr && piece.axis != Axis::kPipeline)
+      collective->call.groups = grid_.on_stage(collective->call.groups, index);
+    return graph_.add(std::move(task));
+  }
+
+  void then(Count index, const Piece& piece) {
+    Stage& stage = stages_[index];
+    stage.last = add(index, Lane::kKernels, piece, std::exchange(stage.awaited, {}));
+  }
+
+  /// The pieces start once `ready` has ended. Returns the last of them.
+  std::optional<TaskId> beside(Count index, Lane lane, const Pieces& pieces, std::optional<TaskId> ready) {
+    std::optional<TaskId> last;
+    for (const Piece& piece : pieces)
+      last = add(index, lane, piece, ready && !last ? std::vector<Dependency>{{*ready}} : std::vector<Dependency>());
+    return last;
+  }
+
+  void await(Count index, std::optional<TaskId> task) {
+    if (task) stages_[index].awaited.push_back({*task});
+  }
+
+  /// The task that ends when the stage's next kernel can start.
+  std::optional<TaskId> now(Count index) {
+    if (!stages_[index].awaited.empty()) then(index, mark_);
+    return stages_[index].last;
+  }
+
+  void reduce(Count index, const Pieces& pieces) {
+    if (pieces.empty()) return;
+    stages_[index].reduced = beside(index, Lane::kGradients, pieces, now(index));
+    if (!context_.scenario.sync.overlap) await(index, stages_[index].reduced);
+  }
+
+  void add_slice(Count index, const PassSlice& slice) {
+    stages_[index].before_latest = stages_[index].last;
+    const std::optional<TaskId> gathered =
+        slice.gathers.empty() ? std::nullopt : beside(index, Lane::kGradients, slice.gathers, now(index));
+    reduce(index, slice.reductions);
+    for (const Piece& piece : slice.blocking) then(index, piece);
+    for (const Overlap& overlap : slice.overlaps) {
+      const std::optional<TaskId> exchanged = beside(index, Lane::kExchanges, overlap.beside, now(index));
+      then(index, overlap.kernels);
+      await(index, exchanged);
+    }
+    then(index, slice.kernels);
+    await(index, gathered);
+  }
+
+  TaskId send(Count from, Count to, Bytes bytes, Lane lane, TaskId ready) {
+    const auto [entry, fresh] =
+        stages_[from].sends.try_emplace({2 * to + (lane == Lane::kForwardSends ? 0 : 1), bytes.value()});
+    if (fresh) {
+      const CollectiveCall call = shift_call(bytes, grid_.stage(from), (to - from) * grid_.stage_ranks);
+      entry->second = {label_of("send", Part::kPipelineTraffic),
+                       work::Collective{call, context_.scenario.library, 1, costs_.slowdown(Axis::kPipeline)},
+                       Axis::kPipeline, bytes};
+    }
+    return add(from, lane, entry->second, {{ready}});
+  }
+
+  void pass_on(Count index, const StagePass& pass) {
+    const bool forward = pass.kind == PassKind::kForward;
+    const Count to = pass.chunk + (forward ? 1 : -1);
+    if (pass.kind == PassKind::kWeightGradient || to < 0 || to == parallel_.chunks()) return;
+    // The tensor at a cut is the output of the last block before it.
+    Count before_cut = std::min(pass.chunk, to);
+    while (before_cut > 0 && model_.chunks[before_cut].empty()) --before_cut;
+    const Bytes bytes = model_.sizes[model_.chunks[before_cut].back().block].output;
+    TaskId sent = *stages_[index].last;
+    if (bytes.value() > 0)
+      sent = send(index, to % grid_.stages, bytes, forward ? Lane::kForwardSends : Lane::kBackwardSends, sent);
+    arrival(pass.kind, pass.micro_batch, to) = sent;
+    if (!context_.scenario.sync.overlap) await(index, sent);
+  }
+
+  /// The loader serves every rank, so its queue is in a stream of the whole job.
+  void take_batch() {
+    if (const std::optional<TaskId> ready = now(0))
+      graph_.add({.stream = stream::kCompute, .work = work::Idle(), .after = {{*ready}}});
+    if (std::exchange(took_batch_, true)) queue_.end_pass(graph_.tasks().size() - 1);
+    queue_.take_batch();
+    await(0, graph_.tasks().size() - 1);
+  }
+
+  /// Notes the passes between which the steady state repeats itself. GPipe has one forward, and one backward.
+  void note_period(Count index, const StagePass& pass) {
+    const bool gpipe = parallel_.schedule == PipelineSchedule::kGpipe;
+    const Count measured_on = !gpipe ? busiest_ : (pass.kind == PassKind::kForward ? grid_.stages - 1 : 0);
+    if (index != measured_on || pass.chunk >= grid_.stages || (pass.kind != PassKind::kBackward && !gpipe)) return;
+    const Count first = parallel_.schedule == PipelineSchedule::kZeroBubble ? grid_.stages : 0;
+    if (pass.micro_batch == first) periods_[pass.kind].from = *stages_[index].last;
+    if (pass.micro_batch == first + grid_.stages) periods_[pass.kind].to = *stages_[index].last;
+  }
+
+  void add_pass(Count index, const StagePass& pass) {
+    Stage& stage = stages_[index];
+    stands_for_ = pass.micro_batch == 1 ? static_cast<double>(1 + layout_.grad_accumulation - listed_) : 1;
+    if (context_.options.each_layer) {
+      pass_number_ = fmt::format(" {}", pass.micro_batch + 1);
+      if (parallel_.virtual_stages > 1) pass_number_ += fmt::format(" chunk {}", pass.chunk / grid_.stages + 1);
+    }
+    const ChunkPass& work = passes_.pass(pass.chunk, pass.kind, traffic_of(pass));
+    // Weights are prefetched from when the slice before this pass began, except at the start of a forward pass that has
+    // to drop others.
+    const bool early = context_.scenario.sync.overlap && (pass.kind != PassKind::kForward || sharding_.gathers_once);
+    const std::optional<TaskId> gathered =
+        beside(index, Lane::kGradients, work.first_gathers, early ? stage.before_latest : stage.last);
+    if (fed_ && pass.kind == PassKind::kForward && pass.chunk == 0) take_batch();
+    await(index, gathered);
+    if (receives(pass)) await(index, arrival(pass.kind, pass.micro_batch, pass.chunk));
+    for (const PassSlice& slice : work.slices) add_slice(index, slice);
+    note_period(index, pass);
+    pass_on(index, pass);
+    reduce(index, work.last_reductions);
+  }
+
+  /// The optimiser needs the norm of all gradients, so every stage waits for the slowest.
+  void update() {
+    stands_for_ = 1;
+    pass_number_.clear();
+    std::vector<Dependency> all;
+    for (Count index = 0; index < grid_.stages; ++index) {
+      await(index, stages_[index].reduced);
+      all.push_back({*now(index)});
+    }
+    if (const Count last = grid_.stages - 1; last > 0 && model_.tied_parameters > 0) {
+      const Bytes tied = model_.tied_parameters * costs_.sent_gradient;
+      const TaskId both =
+          graph_.add({.stream = stream::kCompute, .work = work::Barrier(), .after = {all.front(), all.back()}});
+      all.push_back({send(0, last, tied, Lane::kForwardSends, both)});
+      all.push_back({send(last, 0, tied, Lane::kBackwardSends, both)});
+    }
+    graph_.add({.stream = stream::kCompute, .work = work::Barrier(), .after = std::move(all)});
+    const TaskId ready = graph_.add({label_of("framework", Part::kOverhead), Site::kDevice, stream::kCompute,
+                                     work::Idle{costs_.framework.update, Limit::kLaunches}});
+    std::vector<Dependency> updated;
+    Pieces optimizers(grid_.stages);
+    for (Count index = 0; index < grid_.stages; ++index) {
+      const Duration time = optimizer_time(model_, costs_, layout_, index);
+      result_.optimizer = std::max(result_.optimizer, time.plain());
+      optimizers[index] = {label_of("optimiser", Part::kOptimizer), work::Compute{time, Limit::kWeightUpdate}};
+      updated.push_back({add(index, Lane::kKernels, optimizers[index], {{ready}})});
+    }
+    const TaskId end = graph_.add({.stream = stream::kCompute, .work = work::Barrier(), .after = std::move(updated)});
+    if (!fed_) return;
+    queue_.end_pass(end);
+    // The queue lets updates overlap, which the stages' own streams must not.
+    for (TaskId id = 0; id < end; ++id) {
+      const Task& task = graph_.tasks()[id];
+      if (task.stream >= stream::kPushPull && task.after.empty() && !std::holds_alternative<work::Again>(task.work))
+        graph_.add_dependency(id, {end, 1});
+    }
+    queue_.close();
+  }
+
+  const StepContext& context_;
+  const ModelBlocks& model_;
+  const ModelCosts& costs_;
+  const Layout& layout_;
+  const Parallelism& parallel_;
+  RankGrid grid_;
+  ShardTraffic sharding_;
+  ChunkPasses passes_;
+  std::vector<Stage> stages_;
+  ParallelGraph result_;
+  JobGraph& graph_ = result_.graph;
+  PrefetchQueue queue_;
+  bool fed_;  ///< Whether a loader brings its batches.
+  bool took_batch_ = false;
+  Count listed_;  ///< Micro-batches.
+  Count busiest_ = 0;
+  /// Forward and backward, by micro-batch and chunk: the task that brings a pass its input.
+  std::array<std::vector<std::optional<TaskId>>, 2> arrived_;
+  std::map<PassKind, JobGraph::Stretch> periods_;
+  const Piece mark_{.work = work::Idle()};
+  double stands_for_ = 1;    ///< The micro-batches whose traffic the present pass counts for.
+  std::string pass_number_;  ///< For a timeline.
+};
+
+}  // namespace
+
+ParallelGraph parallel_graph(const StepContext& context, const ModelBlocks& model, const ModelCosts& costs) {
+  return StageGraphBuilder(context, model, costs).build();
+}
+
+Seconds least_update(const StepContext& context, const ModelBlocks& model, const ModelCosts& costs) {
+  const Layout& layout = context.scenario.layout;
+  const Parallelism& parallel = layout.parallel;
+  const ChunkPasses passes(context, model, costs);
+  // A stage starts after one forward pass of each before it, and they each end with a backward pass after its own last.
+  const bool fills = parallel.schedule != PipelineSchedule::kZeroBubble;
+  Seconds longest, before, optimizer;
+  for (Count stage = 0; stage < parallel.pipeline; ++stage) {
+    Seconds own;
+    for (Count chunk = stage; chunk < parallel.chunks(); chunk += parallel.pipeline) own += passes.least_time(chunk);
+    longest = std::max(longest, before + own * layout.grad_accumulation);
+    if (fills) before += passes.least_time(stage);
+    optimizer = std::max(optimizer, optimizer_time(model, costs, layout, stage).plain());
+  }
+  return longest + costs.framework.update.plain() + optimizer;
+}
+
+}  // namespace epochcast::models

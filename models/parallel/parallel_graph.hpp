@@ -1,0 +1,24 @@
+#pragma once
+
+#include "models/parallel/chunk_pass.hpp"
+
+namespace epochcast::models {
+
+/// One update of a model that is divided among stages, shards, tensor, context or expert groups.
+struct ParallelGraph {
+  JobGraph graph;
+  /// Of the stage with the most work, for the whole update.
+  BusyTime busy;
+  Seconds optimizer;
+  ByAxis<Bytes> sent{};  ///< By one rank in an update: the most of any stage.
+};
+
+/// Each stage is a class of ranks, with a stream for its kernels, one for the exchanges beside them, one for weights
+/// and gradients, and one for its sends in each direction. A long update lists only enough micro-batches to show its
+/// steady state.
+ParallelGraph parallel_graph(const StepContext& context, const ModelBlocks& model, const ModelCosts& costs);
+
+/// No simulation of that graph is shorter. It is for pruning a search.
+Seconds least_update(const StepContext& context, const ModelBlocks& model, const ModelCosts& costs);
+
+}  // namespace epochcast::models
