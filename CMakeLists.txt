@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(epochcast VERSION 0.4.0 LANGUAGES CXX)
+project(epochcast VERSION 0.5.0 LANGUAGES CXX)
 
 option(EPOCHCAST_TESTS "Build the tests" OFF)
 option(EPOCHCAST_PYTHON "Build the Python module" OFF)

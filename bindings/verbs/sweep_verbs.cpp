@@ -23,7 +23,7 @@ std::vector<Option> grid_options(std::vector<Option> more) {
 }
 
 Grid grid_argument(const Input& arguments) {
-  std::vector<studies::Axis> axes = parse_axes(arguments.at("vary"));
+  std::vector<Axis> axes = parse_axes(arguments.at("vary"));
   const std::optional<Input> scaling = arguments.find("scaling");
   return {scenario_argument(arguments),
           std::move(axes),

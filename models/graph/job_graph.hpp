@@ -85,14 +85,15 @@ struct FileAccess {
 struct Loop {
   std::shared_ptr<const JobGraph> body;
   Count repeats = 1;
-  Source source;  ///< To blame if it is too long to list.
+  Source source;       ///< To blame if it is too long to list.
+  bool alone = false;  ///< Its author knows that it meets nothing beside it, so the lowering need not find out.
 
   /// Whether its repeats overlap.
   [[nodiscard]] bool pipelined() const;
 };
 
 /// The work of an earlier task on the same ranks and in the same stream, once more. It is costed and routed only once.
-/// That task is neither a loop nor itself a repeat.
+/// That task is no repeat itself, and no loop unless that is alone.
 struct Again {
   TaskId task;
 };

@@ -108,6 +108,7 @@ class GraphRouter {
         stream_uses_[task.stream] = stream_uses_[task.stream] | task.uses;
         continue;
       }
+      if (loop->alone) continue;
       ResourceKinds beside = outside;
       const std::vector<bool> ordered = ordered_with(graph, id);
       for (TaskId other = 0; other < tasks.size(); ++other) {

@@ -46,6 +46,7 @@ struct ModelBlocks {
   std::vector<Chunk> chunks;
   BytesPerParameter bytes;
   Bytes workspace;             ///< What the libraries take of each device.
+  double slack = 0;            ///< What the allocator holds beyond the tensors, as a share of them.
   double tied_parameters = 0;  ///< That the first stage and the last both train.
 };
 
@@ -54,7 +55,7 @@ enum class Cover : std::uint8_t { kProducts, kAttention, kNone };
 
 /// A collective within a block, along the tensor, context or expert axis.
 struct Exchange {
-  Axis axis;
+  ParallelAxis axis;
   CollectiveOp op;
   Bytes bytes;  ///< One rank's whole buffer.
   Count times = 1;
@@ -64,7 +65,7 @@ struct Exchange {
 struct BlockPass {
   Duration kernels;
   std::array<Duration, 2> covers;  ///< By Cover: the parts of `kernels` that exchanges can hide behind.
-  double launches = 0;             ///< That the host issues, where `kernels` does not yet have its delay.
+  Traced launches = 0;             ///< That the host issues, where `kernels` does not yet have its delay.
   Seconds waiting;                 ///< The part of `kernels` in which the device waits for the host.
   std::vector<Exchange> exchanges;
 };

@@ -41,6 +41,25 @@ BlockSize all_parameters(const Chunk& runs, const ModelBlocks& model) {
   return sum;
 }
 
+void add_up(ChunkPass& pass) {
+  const auto add = [&](const Pieces& pieces) {
+    for (const Piece& piece : pieces) {
+      pass.sent(piece.axis) += piece.sent;
+      if (piece.axis == ParallelAxis::kData) pass.data_time += piece.alone;
+    }
+  };
+  add(pass.first_gathers);
+  add(pass.last_reductions);
+  for (const PassSlice& slice : pass.slices) {
+    for (const Pieces* pieces : {&slice.gathers, &slice.reductions, &slice.blocking}) add(*pieces);
+    pass.kernel_time += std::get<work::Compute>(slice.kernels.work).time.plain();
+    for (const Overlap& overlap : slice.overlaps) {
+      add(overlap.beside);
+      pass.kernel_time += std::get<work::Compute>(overlap.kernels.work).time.plain();
+    }
+  }
+}
+
 }  // namespace
 
 void BusyTime::add(const BusyTime& other, double times) {
@@ -105,19 +124,25 @@ Seconds ChunkPasses::least_time(Count chunk) const {
   return sum;
 }
 
-Piece ChunkPasses::collective(Axis axis, CollectiveOp op, Bytes bytes, RankGroups groups, Count times) const {
+Piece ChunkPasses::collective(ParallelAxis axis, CollectiveOp op, Bytes bytes, RankGroups groups, Count times) const {
   const Scenario& scenario = context_.scenario;
-  const bool of_gradients = axis == Axis::kData && op == CollectiveOp::kAllreduce;
+  const bool of_gradients = axis == ParallelAxis::kData && op == CollectiveOp::kAllreduce;
   work::Collective work{{op, bytes, of_gradients ? scenario.sync.algorithm : "default", groups},
                         scenario.library,
                         times,
                         costs_.slowdown(axis)};
   // In a pipeline this traffic meets few of the kernels.
-  if (axis == Axis::kData && scenario.sync.overlap && grid_.stages == 1) work.device_share = costs_.device_share;
+  if (axis == ParallelAxis::kData && scenario.sync.overlap && grid_.stages == 1)
+    work.device_share = costs_.device_share;
   const double ring_share = static_cast<double>(groups.size - 1) / static_cast<double>(groups.size);
   const std::string name =
       context_.options.each_layer ? fmt::format("{} ({})", usual_name(op), name_of(part_of(axis))) : "";
-  return {label_of(name, part_of(axis)), std::move(work), axis,
+  CollectiveCall on_first_stage = work.call;
+  on_first_stage.groups = grid_.on_stage(groups, 0);
+  const Seconds alone =
+      context_.machine.communicator(Site::kDevice, *scenario.library).choose(on_first_stage).folded.estimate * times *
+      work.slowdown.value();
+  return {label_of(name, part_of(axis)), std::move(work), axis, alone,
           bytes * ring_share * times * (op == CollectiveOp::kAllreduce ? 2 : 1)};
 }
 
@@ -131,7 +156,7 @@ PassSlice ChunkPasses::slice(const Chunk& runs, PassKind kind, bool starts_pass)
   const bool splits = context_.scenario.layout.parallel.schedule == PipelineSchedule::kZeroBubble;
   Duration time = starts_pass && kind != PassKind::kWeightGradient ? costs_.framework.host / 2 : Duration();
   std::array<Duration, 2> covers;
-  std::map<std::tuple<Cover, Axis, CollectiveOp, double>, Count> exchanges;
+  std::map<std::tuple<Cover, ParallelAxis, CollectiveOp, double>, Count> exchanges;
   for (const auto& [block, count] : runs) {
     const BlockCost& cost = costs_.blocks[block];
     if (kind == PassKind::kWeightGradient) {
@@ -167,8 +192,8 @@ void ChunkPasses::add_gathers(Pieces& pieces, const BlockSize& size, Count times
   for (const auto& [parameters, holders] : {std::pair{size.parameters + frozen * size.frozen, grid_.dense},
                                             {size.expert_parameters + frozen * size.frozen_experts, grid_.experts}}) {
     if (parameters == 0 || holders.shard.size == 1) continue;
-    pieces.push_back(
-        collective(Axis::kData, CollectiveOp::kAllgather, parameters * model_.bytes.weight, holders.shard, times));
+    pieces.push_back(collective(ParallelAxis::kData, CollectiveOp::kAllgather, parameters * model_.bytes.weight,
+                                holders.shard, times));
   }
 }
 
@@ -178,10 +203,10 @@ void ChunkPasses::add_reductions(Pieces& pieces, const BlockSize& size, Count ti
     if (parameters == 0) continue;
     const Bytes gradient = parameters * costs_.sent_gradient;
     if (traffic.scatters && holders.shard.size > 1)
-      pieces.push_back(collective(Axis::kData, CollectiveOp::kReduceScatter, gradient, holders.shard, times));
+      pieces.push_back(collective(ParallelAxis::kData, CollectiveOp::kReduceScatter, gradient, holders.shard, times));
     if (traffic.all_reduces && holders.replicas.size > 1)
-      pieces.push_back(
-          collective(Axis::kData, CollectiveOp::kAllreduce, gradient / holders.shard.size, holders.replicas, times));
+      pieces.push_back(collective(ParallelAxis::kData, CollectiveOp::kAllreduce, gradient / holders.shard.size,
+                                  holders.replicas, times));
   }
 }
 
@@ -213,7 +238,7 @@ ChunkPass ChunkPasses::new_pass(Chunk runs, PassKind kind, DataTraffic traffic) 
 
 const ChunkPass& ChunkPasses::pass(Count chunk, PassKind kind, DataTraffic traffic) {
   const auto [entry, fresh] = passes_.try_emplace({first_alike_[chunk], kind, traffic});
-  if (fresh) entry->second = new_pass(model_.chunks[chunk], kind, traffic);
+  if (fresh) add_up(entry->second = new_pass(model_.chunks[chunk], kind, traffic));
   return entry->second;
 }
 

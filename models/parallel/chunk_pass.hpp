@@ -15,8 +15,9 @@ namespace epochcast::models {
 struct Piece {
   Label label;
   Work work;
-  Axis axis = Axis::kData;  ///< Of a collective.
-  Bytes sent;               ///< By each rank.
+  ParallelAxis axis = ParallelAxis::kData;  ///< Of a collective.
+  Seconds alone;                            ///< About how long it takes with the links to itself.
+  Bytes sent;                               ///< By each rank.
 };
 using Pieces = std::vector<Piece>;
 
@@ -40,6 +41,10 @@ struct ChunkPass {
   Pieces first_gathers;  ///< Nothing can start without them.
   std::vector<PassSlice> slices;
   Pieces last_reductions;  ///< Nothing of the pass is left to run beside them.
+
+  // Sums over all its pieces.
+  Seconds kernel_time, data_time;  ///< The second is of the weights and gradients, with the links to themselves.
+  ByAxis<Bytes> sent{};
 };
 
 /// The traffic between replicas that goes with a pass.
@@ -86,7 +91,7 @@ class ChunkPasses {
   };
 
   [[nodiscard]] Timed timed(const BlockPass& pass) const;
-  [[nodiscard]] Piece collective(Axis axis, CollectiveOp op, Bytes bytes, RankGroups groups, Count times) const;
+  [[nodiscard]] Piece collective(ParallelAxis axis, CollectiveOp op, Bytes bytes, RankGroups groups, Count times) const;
   [[nodiscard]] Piece kernels(PassKind kind, const Duration& time) const;
   [[nodiscard]] PassSlice slice(const Chunk& runs, PassKind kind, bool starts_pass) const;
   void add_gathers(Pieces& pieces, const BlockSize& size, Count times) const;
@@ -103,7 +108,7 @@ class ChunkPasses {
 };
 
 /// The part of a step to which an axis's traffic is booked.
-constexpr Part part_of(Axis axis) {
+constexpr Part part_of(ParallelAxis axis) {
   return static_cast<Part>(account_of(Part::kTensorTraffic) + static_cast<int>(axis));
 }
 

@@ -54,7 +54,7 @@ DeviceMemory peak_memory(const ModelBlocks& model, const Layout& layout) {
   std::vector<Bytes> kept(model.chunks.size());
   DeviceMemory fullest;
   for (Count stage = 0; stage < parallel.pipeline; ++stage) {
-    DeviceMemory memory{.workspace = model.workspace, .stage = stage};
+    DeviceMemory memory{.stage = stage};
     for (Count chunk = stage; chunk < parallel.chunks(); chunk += parallel.pipeline) {
       for (const auto& [block, count] : model.chunks[chunk]) {
         const BlockSize& size = model.sizes[block];
@@ -74,6 +74,7 @@ DeviceMemory peak_memory(const ModelBlocks& model, const Layout& layout) {
       }
     }
     memory.activations = peak_activations(layout, stage, kept);
+    memory.workspace = model.workspace + memory.total() * model.slack;
     if (stage == 0 || memory.total() > fullest.total()) fullest = memory;
   }
   return fullest;

@@ -11,7 +11,7 @@ struct DeviceMemory {
   Bytes optimizer;    ///< Its state, with any master copy of the weights.
   Bytes activations;  ///< Of the micro-batches in flight.
   Bytes working;      ///< Gathered blocks, and the tensors of the block whose backward pass is running.
-  Bytes workspace;    ///< The libraries'.
+  Bytes workspace;    ///< The libraries', and what the allocator holds in reserve.
   Count stage = 0;
 
   [[nodiscard]] Bytes total() const { return weights + gradients + optimizer + activations + working + workspace; }

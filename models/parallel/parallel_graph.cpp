@@ -3,19 +3,16 @@
 #include <fmt/format.h>
 #include <algorithm>
 #include <stdexcept>
-#include <unordered_map>
 #include <utility>
 
 #include "models/parallel/memory.hpp"
+#include "models/parallel/stage_streams.hpp"
 
 namespace epochcast::models {
 namespace {
 
 /// The passes of all stages that one graph may list.
 constexpr Count kMostListedPasses = 400'000;
-
-enum class Lane : Stream { kKernels, kExchanges, kGradients, kForwardSends, kBackwardSends };
-constexpr std::array<std::string_view, 5> kLaneNames{"compute", "exchanges", "gradients", "sends", "sends"};
 
 /// A stage's part of the optimiser's work.
 Duration optimizer_time(const ModelBlocks& model, const ModelCosts& costs, const Layout& layout, Count stage) {
@@ -38,7 +35,8 @@ Duration optimizer_time(const ModelBlocks& model, const ModelCosts& costs, const
 
 class StageGraphBuilder {
  public:
-  StageGraphBuilder(const StepContext& context, const ModelBlocks& model, const ModelCosts& costs)
+  StageGraphBuilder(const StepContext& context, const ModelBlocks& model, const ModelCosts& costs,
+                    JobGraph::Variation variation)
       : context_(context),
         model_(model),
         costs_(costs),
@@ -47,11 +45,13 @@ class StageGraphBuilder {
         grid_(layout_),
         sharding_(parallel_),
         passes_(context, model, costs),
-        stages_(parallel_.pipeline),
         queue_(graph_, context.input),
         fed_(!context.input.stages.empty() || !context.input.on_training_thread.empty()),
         listed_(choose_listed()) {
     for (std::vector<std::optional<TaskId>>& arrivals : arrived_) arrivals.resize(listed_ * parallel_.chunks());
+    graph_.variation = std::move(variation);
+    for (Count stage = 0; stage < grid_.stages; ++stage)
+      stages_.push_back({{graph_, grid_, stage, context.options.each_layer}, stage_order(parallel_, stage, listed_)});
   }
 
   ParallelGraph build() && {
@@ -72,14 +72,14 @@ class StageGraphBuilder {
 
  private:
   struct Stage {
+    StageStreams streams;
     std::vector<StagePass> order;
     std::size_t next = 0;
-    std::optional<TaskId> last;           ///< Of its kernels' stream.
-    std::optional<TaskId> before_latest;  ///< The same, as the latest slice began.
+    std::optional<TaskId> before_latest;  ///< The last of its kernels' stream, as the latest slice began.
     std::optional<TaskId> reduced;        ///< It ends when all gradients so far are back.
-    std::vector<Dependency> awaited;      ///< By the next task of its kernels' stream.
-    std::unordered_map<const Piece*, TaskId> first_listed;
-    std::map<std::pair<Count, double>, Piece> sends;  ///< By the stage that they go to, and their bytes.
+    Seconds in_flight;                    ///< How much longer weights or gradients may be under way.
+    std::map<std::tuple<Lane, Count, double>, Piece>
+        sends;  ///< By their stream, the stage that they go to, and their bytes.
     ByAxis<Bytes> sent{};
   };
 
@@ -109,7 +109,6 @@ class StageGraphBuilder {
 
   /// A task may only wait for earlier ones, so the stages take turns, each going on until it needs another.
   void list_passes() {
-    for (Count stage = 0; stage < grid_.stages; ++stage) stages_[stage].order = stage_order(parallel_, stage, listed_);
     for (bool done = false; !done;) {
       bool moved = false;
       done = true;
@@ -145,102 +144,80 @@ class StageGraphBuilder {
         .all_reduces = has_gradients && last};
   }
 
-  /// Adds a piece to one of a stage's streams, as a repeat if it is there already.
-  TaskId add(Count index, Lane lane, const Piece& piece, std::vector<Dependency> after) {
-    Stage& stage = stages_[index];
-    const Stream number = stream::kPushPull + kLaneNames.size() * index + static_cast<Stream>(lane);
-    Task task{.label = piece.label, .stream = number, .after = std::move(after), .ranks = grid_.stage(index)};
-    if (context_.options.each_layer) {
-      task.label.track = fmt::format("stage {} {}", index, kLaneNames[static_cast<std::size_t>(lane)]);
-      if (std::holds_alternative<work::Compute>(piece.work)) task.label.name += pass_number_;
-    }
-    stage.sent(piece.axis) += piece.sent * stands_for_;
-    const auto [earlier, fresh] = stage.first_listed.try_emplace(&piece, graph_.tasks().size());
-    task.work = fresh ? piece.work : work::Again{earlier->second};
-    if (auto* collective = std::get_if<work::Collective>(&task.work);
-        collective != nullptr && piece.axis != Axis::kPipeline)
-      collective->call.groups = grid_.on_stage(collective->call.groups, index);
-    return graph_.add(std::move(task));
-  }
-
-  void then(Count index, const Piece& piece) {
-    Stage& stage = stages_[index];
-    stage.last = add(index, Lane::kKernels, piece, std::exchange(stage.awaited, {}));
-  }
-
-  /// The pieces start once `ready` has ended. Returns the last of them.
-  std::optional<TaskId> beside(Count index, Lane lane, const Pieces& pieces, std::optional<TaskId> ready) {
-    std::optional<TaskId> last;
-    for (const Piece& piece : pieces)
-      last = add(index, lane, piece, ready && !last ? std::vector<Dependency>{{*ready}} : std::vector<Dependency>());
-    return last;
-  }
-
-  void await(Count index, std::optional<TaskId> task) {
-    if (task) stages_[index].awaited.push_back({*task});
-  }
-
-  /// The task that ends when the stage's next kernel can start.
-  std::optional<TaskId> now(Count index) {
-    if (!stages_[index].awaited.empty()) then(index, mark_);
-    return stages_[index].last;
-  }
-
-  void reduce(Count index, const Pieces& pieces) {
+  void reduce(Stage& stage, const Pieces& pieces) const {
     if (pieces.empty()) return;
-    stages_[index].reduced = beside(index, Lane::kGradients, pieces, now(index));
-    if (!context_.scenario.sync.overlap) await(index, stages_[index].reduced);
+    stage.reduced = stage.streams.beside(Lane::kGradients, pieces, stage.streams.now());
+    if (!context_.scenario.sync.overlap) stage.streams.await(stage.reduced);
   }
 
-  void add_slice(Count index, const PassSlice& slice) {
-    stages_[index].before_latest = stages_[index].last;
+  /// Weights that stay for the whole update are gathered one after another from its start.
+  [[nodiscard]] bool gathers_from_start() const { return sharding_.gathers_once && context_.scenario.sync.overlap; }
+
+  void add_slice(Stage& stage, const PassSlice& slice) const {
+    stage.before_latest = stage.streams.last();
+    const bool waits = !slice.gathers.empty() && !gathers_from_start();
     const std::optional<TaskId> gathered =
-        slice.gathers.empty() ? std::nullopt : beside(index, Lane::kGradients, slice.gathers, now(index));
-    reduce(index, slice.reductions);
-    for (const Piece& piece : slice.blocking) then(index, piece);
-    for (const Overlap& overlap : slice.overlaps) {
-      const std::optional<TaskId> exchanged = beside(index, Lane::kExchanges, overlap.beside, now(index));
-      then(index, overlap.kernels);
-      await(index, exchanged);
+        stage.streams.beside(Lane::kGradients, slice.gathers, waits ? stage.streams.now() : std::nullopt);
+    reduce(stage, slice.reductions);
+    stage.streams.run(slice);
+    stage.streams.await(gathered);
+  }
+
+  /// Whether a pass has its stage's fabric to itself, but for a send that is too short to matter.
+  bool is_undisturbed(Count index, const StagePass& pass, const ChunkPass& work) {
+    constexpr double kNegligible = 0.02, kWhileSharing = 2;
+    Stage& stage = stages_[index];
+    if (stage.next == 0 && gathers_from_start()) {
+      for (Count chunk = index + grid_.stages; chunk < parallel_.chunks(); chunk += grid_.stages)
+        stage.in_flight += kWhileSharing * passes_.pass(chunk, PassKind::kForward, {.gathers = true}).data_time;
     }
-    then(index, slice.kernels);
-    await(index, gathered);
+    const bool quiet = stage.in_flight.value() == 0 && work.data_time.value() == 0;
+    const bool prefetched = pass.kind == PassKind::kForward && pass.chunk != index && gathers_from_start();
+    stage.in_flight = std::max(Seconds(), stage.in_flight - work.kernel_time) +
+                      (prefetched ? Seconds() : kWhileSharing * work.data_time);
+    const Seconds send = output_of(pass.chunk) / context_.scenario.platform.node.fabric.bandwidth;
+    return quiet && grid_.stages > 1 && send < kNegligible * work.kernel_time && !fed_ &&
+           !context_.options.exhaustive && !context_.options.each_layer;
+  }
+
+  /// That of its last block, or of the last one before it.
+  [[nodiscard]] Bytes output_of(Count chunk) const {
+    while (chunk > 0 && model_.chunks[chunk].empty()) --chunk;
+    return model_.sizes[model_.chunks[chunk].back().block].output;
   }
 
   TaskId send(Count from, Count to, Bytes bytes, Lane lane, TaskId ready) {
-    const auto [entry, fresh] =
-        stages_[from].sends.try_emplace({2 * to + (lane == Lane::kForwardSends ? 0 : 1), bytes.value()});
+    Stage& stage = stages_[from];
+    const auto [entry, fresh] = stage.sends.try_emplace({lane, to, bytes.value()});
     if (fresh) {
       const CollectiveCall call = shift_call(bytes, grid_.stage(from), (to - from) * grid_.stage_ranks);
       entry->second = {label_of("send", Part::kPipelineTraffic),
-                       work::Collective{call, context_.scenario.library, 1, costs_.slowdown(Axis::kPipeline)},
-                       Axis::kPipeline, bytes};
+                       work::Collective{call, context_.scenario.library, 1, costs_.slowdown(ParallelAxis::kPipeline)},
+                       ParallelAxis::kPipeline};
     }
-    return add(from, lane, entry->second, {{ready}});
+    stage.sent(ParallelAxis::kPipeline) += bytes * stands_for_;
+    return stage.streams.add(lane, entry->second, {{ready}});
   }
 
   void pass_on(Count index, const StagePass& pass) {
     const bool forward = pass.kind == PassKind::kForward;
     const Count to = pass.chunk + (forward ? 1 : -1);
     if (pass.kind == PassKind::kWeightGradient || to < 0 || to == parallel_.chunks()) return;
-    // The tensor at a cut is the output of the last block before it.
-    Count before_cut = std::min(pass.chunk, to);
-    while (before_cut > 0 && model_.chunks[before_cut].empty()) --before_cut;
-    const Bytes bytes = model_.sizes[model_.chunks[before_cut].back().block].output;
-    TaskId sent = *stages_[index].last;
+    const Bytes bytes = output_of(std::min(pass.chunk, to));
+    TaskId sent = *stages_[index].streams.last();
     if (bytes.value() > 0)
       sent = send(index, to % grid_.stages, bytes, forward ? Lane::kForwardSends : Lane::kBackwardSends, sent);
     arrival(pass.kind, pass.micro_batch, to) = sent;
-    if (!context_.scenario.sync.overlap) await(index, sent);
+    if (!context_.scenario.sync.overlap) stages_[index].streams.await(sent);
   }
 
   /// The loader serves every rank, so its queue is in a stream of the whole job.
   void take_batch() {
-    if (const std::optional<TaskId> ready = now(0))
+    if (const std::optional<TaskId> ready = stages_[0].streams.now())
       graph_.add({.stream = stream::kCompute, .work = work::Idle(), .after = {{*ready}}});
     if (std::exchange(took_batch_, true)) queue_.end_pass(graph_.tasks().size() - 1);
     queue_.take_batch();
-    await(0, graph_.tasks().size() - 1);
+    stages_[0].streams.await(graph_.tasks().size() - 1);
   }
 
   /// Notes the passes between which the steady state repeats itself. GPipe has one forward, and one backward.
@@ -249,40 +226,44 @@ class StageGraphBuilder {
     const Count measured_on = !gpipe ? busiest_ : (pass.kind == PassKind::kForward ? grid_.stages - 1 : 0);
     if (index != measured_on || pass.chunk >= grid_.stages || (pass.kind != PassKind::kBackward && !gpipe)) return;
     const Count first = parallel_.schedule == PipelineSchedule::kZeroBubble ? grid_.stages : 0;
-    if (pass.micro_batch == first) periods_[pass.kind].from = *stages_[index].last;
-    if (pass.micro_batch == first + grid_.stages) periods_[pass.kind].to = *stages_[index].last;
+    if (pass.micro_batch == first) periods_[pass.kind].from = *stages_[index].streams.last();
+    if (pass.micro_batch == first + grid_.stages) periods_[pass.kind].to = *stages_[index].streams.last();
   }
 
   void add_pass(Count index, const StagePass& pass) {
     Stage& stage = stages_[index];
     stands_for_ = pass.micro_batch == 1 ? static_cast<double>(1 + layout_.grad_accumulation - listed_) : 1;
+    StageStreams& streams = stage.streams;
     if (context_.options.each_layer) {
-      pass_number_ = fmt::format(" {}", pass.micro_batch + 1);
-      if (parallel_.virtual_stages > 1) pass_number_ += fmt::format(" chunk {}", pass.chunk / grid_.stages + 1);
+      streams.pass_number = fmt::format(" {}", pass.micro_batch + 1);
+      if (parallel_.virtual_stages > 1) streams.pass_number += fmt::format(" chunk {}", pass.chunk / grid_.stages + 1);
     }
     const ChunkPass& work = passes_.pass(pass.chunk, pass.kind, traffic_of(pass));
-    // Weights are prefetched from when the slice before this pass began, except at the start of a forward pass that has
-    // to drop others.
-    const bool early = context_.scenario.sync.overlap && (pass.kind != PassKind::kForward || sharding_.gathers_once);
+    for (std::size_t axis = 0; axis < kAxisNames.size(); ++axis) stage.sent[axis] += work.sent[axis] * stands_for_;
+    // A backward pass's first weights are prefetched during the end of the forward pass.
+    const bool early = context_.scenario.sync.overlap && pass.kind != PassKind::kForward;
+    const std::optional<TaskId> ready = early ? stage.before_latest : streams.last();
     const std::optional<TaskId> gathered =
-        beside(index, Lane::kGradients, work.first_gathers, early ? stage.before_latest : stage.last);
+        streams.beside(Lane::kGradients, work.first_gathers, gathers_from_start() ? std::nullopt : ready);
     if (fed_ && pass.kind == PassKind::kForward && pass.chunk == 0) take_batch();
-    await(index, gathered);
-    if (receives(pass)) await(index, arrival(pass.kind, pass.micro_batch, pass.chunk));
-    for (const PassSlice& slice : work.slices) add_slice(index, slice);
+    streams.await(gathered);
+    if (receives(pass)) streams.await(arrival(pass.kind, pass.micro_batch, pass.chunk));
+    if (!(is_undisturbed(index, pass, work) && work.slices.size() == 1 &&
+          streams.run_alone(work.slices.front(), context_.machine))) {
+      for (const PassSlice& slice : work.slices) add_slice(stage, slice);
+    }
     note_period(index, pass);
     pass_on(index, pass);
-    reduce(index, work.last_reductions);
+    reduce(stage, work.last_reductions);
   }
 
   /// The optimiser needs the norm of all gradients, so every stage waits for the slowest.
   void update() {
     stands_for_ = 1;
-    pass_number_.clear();
     std::vector<Dependency> all;
     for (Count index = 0; index < grid_.stages; ++index) {
-      await(index, stages_[index].reduced);
-      all.push_back({*now(index)});
+      stages_[index].streams.await(stages_[index].reduced);
+      all.push_back({*stages_[index].streams.now()});
     }
     if (const Count last = grid_.stages - 1; last > 0 && model_.tied_parameters > 0) {
       const Bytes tied = model_.tied_parameters * costs_.sent_gradient;
@@ -300,7 +281,8 @@ class StageGraphBuilder {
       const Duration time = optimizer_time(model_, costs_, layout_, index);
       result_.optimizer = std::max(result_.optimizer, time.plain());
       optimizers[index] = {label_of("optimiser", Part::kOptimizer), work::Compute{time, Limit::kWeightUpdate}};
-      updated.push_back({add(index, Lane::kKernels, optimizers[index], {{ready}})});
+      stages_[index].streams.pass_number.clear();
+      updated.push_back({stages_[index].streams.add(Lane::kKernels, optimizers[index], {{ready}})});
     }
     const TaskId end = graph_.add({.stream = stream::kCompute, .work = work::Barrier(), .after = std::move(updated)});
     if (!fed_) return;
@@ -333,15 +315,14 @@ class StageGraphBuilder {
   /// Forward and backward, by micro-batch and chunk: the task that brings a pass its input.
   std::array<std::vector<std::optional<TaskId>>, 2> arrived_;
   std::map<PassKind, JobGraph::Stretch> periods_;
-  const Piece mark_{.work = work::Idle()};
-  double stands_for_ = 1;    ///< The micro-batches whose traffic the present pass counts for.
-  std::string pass_number_;  ///< For a timeline.
+  double stands_for_ = 1;  ///< The micro-batches whose traffic the present pass counts for.
 };
 
 }  // namespace
 
-ParallelGraph parallel_graph(const StepContext& context, const ModelBlocks& model, const ModelCosts& costs) {
-  return StageGraphBuilder(context, model, costs).build();
+ParallelGraph parallel_graph(const StepContext& context, const ModelBlocks& model, const ModelCosts& costs,
+                             JobGraph::Variation variation) {
+  return StageGraphBuilder(context, model, costs, std::move(variation)).build();
 }
 
 Seconds least_update(const StepContext& context, const ModelBlocks& model, const ModelCosts& costs) {

@@ -16,7 +16,8 @@ struct ParallelGraph {
 /// Each stage is a class of ranks, with a stream for its kernels, one for the exchanges beside them, one for weights
 /// and gradients, and one for its sends in each direction. A long update lists only enough micro-batches to show its
 /// steady state.
-ParallelGraph parallel_graph(const StepContext& context, const ModelBlocks& model, const ModelCosts& costs);
+ParallelGraph parallel_graph(const StepContext& context, const ModelBlocks& model, const ModelCosts& costs,
+                             JobGraph::Variation variation);
 
 /// No simulation of that graph is shorter. It is for pruning a search.
 Seconds least_update(const StepContext& context, const ModelBlocks& model, const ModelCosts& costs);

@@ -1,6 +1,7 @@
 #include "models/parallel/parallel_step.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "models/parallel/divided_model.hpp"
 #include "models/parallel/parallel_graph.hpp"
@@ -32,9 +33,9 @@ ByAxis<Seconds> communication_by_axis(Seconds all, const ByAxis<Seconds>& lost, 
   for (const Breakdown::Share& share : path.shares) on_path += is_traffic(share) ? share.time : Seconds();
   // Weights and gradients that are off the path still slow the kernels beside them.
   const Seconds explained = std::clamp(rest, Seconds(), on_path);
-  parts(Axis::kData) += std::max(Seconds(), rest - explained);
+  parts(ParallelAxis::kData) += std::max(Seconds(), rest - explained);
   for (std::size_t axis = 0; axis < parts.size() && on_path.value() > 0; ++axis)
-    parts[axis] += path.of_account(account_of(part_of(static_cast<Axis>(axis)))) * (explained / on_path);
+    parts[axis] += path.of_account(account_of(part_of(static_cast<ParallelAxis>(axis)))) * (explained / on_path);
   return parts;
 }
 
@@ -75,22 +76,28 @@ PendingStep parallel_step(const StepContext& context) {
   const Layout& layout = context.scenario.layout;
   const ModelBlocks model = model_blocks(context.scenario);
   const ModelCosts costs = model_costs(context.scenario, model, context.device, context.calibration);
-  ParallelGraph update = parallel_graph(context, model, costs);
   const Jitter jitter = jitter_of(context, model, costs);
-  update.graph.variation = {jitter, slowest_factor(jitter)};
-  const LoweredJob lowered = lower(update.graph, context.machine, context.options);
+  const JobGraph::Variation variation{jitter, slowest_factor(jitter)};
+  // A timeline lists every pass, in a plan of its own, so that asking for one changes no figure.
+  std::vector<PlanRef> plans;
+  StepContext plain = context;
+  if (std::exchange(plain.options.each_layer, false))
+    plans.push_back(lower(parallel_graph(context, model, costs, variation).graph, context.machine).plan);
+  const ParallelGraph update = parallel_graph(plain, model, costs, variation);
+  const LoweredJob lowered = lower(update.graph, context.machine, plain.options);
+  plans.push_back(lowered.plan);
   const KnownParts known{update.busy,
                          update.optimizer,
                          costs.framework.update.plain(),
-                         update.graph.variation->slowest.value(),
+                         variation.slowest.value(),
                          costs.limit,
                          layout.parallel.pipeline > 1};
   const StepTime outline{.samples = static_cast<double>(layout.global_batch()),
                          .divided = DividedStep{.sent = update.sent}};
-  return {{lowered.plan},
+  return {std::move(plans),
           [known, outline, lowered, queue = context.input.queue, passes = static_cast<double>(layout.grad_accumulation),
            &notes = context.notes](std::span<const Timeline> timelines) {
-            const Timeline& timeline = timelines.front();
+            const Timeline& timeline = timelines.back();
             const Timeline& folded = timeline.explanation ? *timeline.explanation : timeline;
             StepTime step = outline;
             step.time = queue.fed_time(folded);

@@ -18,14 +18,14 @@ enum class Sharding : std::uint8_t { kNone, kOptimizer, kGradients, kFull };
 inline constexpr std::array<std::string_view, 4> kShardingNames{"none", "optimizer", "gradients", "full"};
 
 /// The ways in which ranks work together. Each has traffic of its own.
-enum class Axis : std::uint8_t { kTensor, kContext, kExpert, kPipeline, kData };
+enum class ParallelAxis : std::uint8_t { kTensor, kContext, kExpert, kPipeline, kData };
 inline constexpr std::array<std::string_view, 5> kAxisNames{"tensor", "context", "expert", "pipeline", "data"};
 
-/// A value for each Axis.
+/// A value for each ParallelAxis.
 template <class Value>
 struct ByAxis : std::array<Value, kAxisNames.size()> {
-  Value& operator()(Axis axis) { return (*this)[static_cast<std::size_t>(axis)]; }
-  const Value& operator()(Axis axis) const { return (*this)[static_cast<std::size_t>(axis)]; }
+  Value& operator()(ParallelAxis axis) { return (*this)[static_cast<std::size_t>(axis)]; }
+  const Value& operator()(ParallelAxis axis) const { return (*this)[static_cast<std::size_t>(axis)]; }
 };
 
 /// How devices divide a model. Ranks are ordered tensor, context, data, pipeline, the first varying fastest.

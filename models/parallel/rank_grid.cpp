@@ -51,9 +51,9 @@ RankGroups RankGrid::on_stage(RankGroups groups, Count index) const {
   return {groups.size, groups.stride, ranks.first, ranks.count};
 }
 
-RankGroups RankGrid::along(Axis axis) const {
-  if (axis == Axis::kTensor) return tensor;
-  return axis == Axis::kContext ? context : expert;
+RankGroups RankGrid::along(ParallelAxis axis) const {
+  if (axis == ParallelAxis::kTensor) return tensor;
+  return axis == ParallelAxis::kContext ? context : expert;
 }
 
 }  // namespace epochcast::models

@@ -19,7 +19,7 @@ struct RankGrid {
   /// The same groups, among the ranks of that stage alone.
   [[nodiscard]] RankGroups on_stage(RankGroups groups, Count index) const;
   /// Those of the tensor, context or expert axis.
-  [[nodiscard]] RankGroups along(Axis axis) const;
+  [[nodiscard]] RankGroups along(ParallelAxis axis) const;
 
   Count stages, stage_ranks;
   RankGroups tensor, context, expert;

@@ -152,6 +152,15 @@ inline constexpr Term<Seconds> kGraphLaunch{{
     .bounds = {1e-3, 1e5},
     .spreads = {.all = 0.5},
 }};
+inline constexpr Term<> kExchangeLaunches{{
+    .name = "exchange_launches",
+    .meaning = "The kernels that take the host as long to issue as one collective",
+    .unit = unit::kFactor,
+    .median = 3,
+    .source = "estimate",
+    .bounds = {0, 1e3},
+    .spreads = {.all = 0.5, .family = 0.5, .tuned = 0.5},
+}};
 inline constexpr Term<Seconds> kPassHost{{
     .name = "pass_host",
     .meaning = "The framework's own time for a micro-batch in one chunk",
@@ -251,10 +260,10 @@ inline constexpr Term<> kJitter{{
 }};
 
 inline constexpr auto kAll = std::to_array<const TermDefinition*>(
-    {&kKernels,        &kKernelsPerYear, &kNarrow,         &kAttention,     &kAttentionPerYear,
-     &kScores,         &kStreams,        &kLoss,           &kExperts,       &kRouting,
-     &kExpertsPerYear, &kOptimizer,      &kLaunch,         &kGraphLaunch,   &kPassHost,
-     &kUpdateHost,     &kTensorTraffic,  &kContextTraffic, &kExpertTraffic, &kPipelineTraffic,
-     &kDataTraffic,    &kCoveredLoss,    &kInterference,   &kJitter});
+    {&kKernels,         &kKernelsPerYear, &kNarrow,        &kAttention,      &kAttentionPerYear,
+     &kScores,          &kStreams,        &kLoss,          &kExperts,        &kRouting,
+     &kExpertsPerYear,  &kOptimizer,      &kLaunch,        &kGraphLaunch,    &kExchangeLaunches,
+     &kPassHost,        &kUpdateHost,     &kTensorTraffic, &kContextTraffic, &kExpertTraffic,
+     &kPipelineTraffic, &kDataTraffic,    &kCoveredLoss,   &kInterference,   &kJitter});
 
 }  // namespace epochcast::models::transformer_term

@@ -26,7 +26,7 @@ enum class Part : Account {
   kSlowestInstance,
   kUnexplained,
   kBubble,
-  // The communication of a divided model, in the order of Axis. Results sum them as kCommunication.
+  // The communication of a divided model, in the order of ParallelAxis. Results sum them as kCommunication.
   kTensorTraffic,
   kContextTraffic,
   kExpertTraffic,

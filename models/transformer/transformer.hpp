@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "core/count.hpp"
@@ -18,8 +19,9 @@ struct Transformer {
   Count vocabulary = 0;  ///< Zero: it has no embedding and no output layer.
   bool tied_embeddings = false;
   Count sequence = 0;  ///< Zero if the workload leaves it to the scenario.
-  bool causal = true, biases = false, dropout = false;
-  Count positions = 0;  ///< Learnt position embeddings.
+  bool causal = true, biases = false;
+  std::optional<bool> dropout;  ///< Empty: a model that is not gated has it, in a stack that applies it.
+  Count positions = 0;          ///< Learnt position embeddings.
   Count sliding_window = 0, sliding_layers = 0;
   Count experts = 0, experts_per_token = 0, expert_ffn = 0, shared_expert_ffn = 0, dense_layers = 0;
   Count q_lora_rank = 0, kv_lora_rank = 0, rope_head_dim = 0;  ///< Latent attention.

@@ -9,7 +9,11 @@ namespace epochcast::models {
 namespace {
 
 /// A context, communicators' buffers and the libraries' workspaces, which no tensor accounts for.
-constexpr Bytes kLibraryWorkspace{1.5e9};
+constexpr Bytes kLibraryWorkspace{1e9};
+/// What a caching allocator holds beyond the tensors, as a share of them.
+constexpr double kAllocatorSlack = 0.03;
+
+bool is_fused(const Stack& stack) { return stack.fused_kernels || stack.ideal; }
 
 /// What a layer keeps for its backward pass (Korthikanti et al. 2022, arXiv:2205.05198, section 4).
 class LayerActivations {
@@ -40,15 +44,20 @@ class LayerActivations {
  private:
   /// The inputs of two norms and of the linear layers after them, and two masks.
   [[nodiscard]] Bytes outside_linears() const {
-    return tokens_.own * model_.hidden *
-           (2 * tokens_.element + linear_input_ + feed_forward_input_ + Bytes(model_.dropout ? 2 : 0));
+    const double before_linears = scenario_.stack.keeps_gathered ? tokens_.all : tokens_.own;
+    return model_.hidden * (tokens_.own * (2 * tokens_.element + Bytes(has_dropout(scenario_) ? 2 : 0)) +
+                            before_linears * (linear_input_ + feed_forward_input_));
   }
 
   [[nodiscard]] Bytes attention() const {
     const Count heads = model_.heads / parallel_.tensor;
     const Count widths = (heads + kv_heads_on_rank(model_, parallel_.tensor)) * (model_.key_width() + model_.head_dim);
     const Bytes narrow_copy = is_narrow(scenario_.precision) ? linear_input_ * (heads * model_.head_dim) : Bytes();
-    return tokens_.all * (widths * tokens_.element + narrow_copy) +
+    // Queries and keys as they were before their rotation. Models that are gated have rotary positions.
+    const Count unrotated = model_.gated && !is_fused(scenario_.stack)
+                                ? (heads + kv_heads_on_rank(model_, parallel_.tensor)) * model_.key_width()
+                                : 0;
+    return tokens_.all * ((widths + unrotated) * tokens_.element + narrow_copy) +
            2 * tokens_.own * (model_.q_lora_rank + model_.kv_lora_rank) * tokens_.element;
   }
 
@@ -57,11 +66,11 @@ class LayerActivations {
     if (parallel_.attention == Attention::kFused) return {};
     const Count heads = model_.heads / parallel_.tensor;
     return tokens_.all * heads * scenario_.sequence_length *
-           (model_.dropout ? 2 * tokens_.element + Bytes(1) : tokens_.element);
+           (has_dropout(scenario_) ? 2 * tokens_.element + Bytes(1) : tokens_.element);
   }
 
   [[nodiscard]] Bytes feed_forward(Count width, double tokens, Count ranks) const {
-    const double before_activation = !model_.gated ? 1 : (scenario_.stack.plain_kernels ? 3 : 2);
+    const double before_activation = !model_.gated ? 1 : (is_fused(scenario_.stack) ? 2 : 3);
     return tokens * width / ranks * (before_activation * tokens_.element + feed_forward_input_);
   }
 
@@ -131,6 +140,11 @@ RankTokens::RankTokens(const Scenario& scenario) : element(element_size(working_
   layer_input = all * model.hidden * element;
 }
 
+bool has_dropout(const Scenario& scenario) {
+  const Transformer& model = *scenario.workload->transformer;
+  return model.dropout.value_or(!model.gated && scenario.stack.dropout);
+}
+
 std::vector<Count> layers_by_chunk(Count layers, Count chunks) {
   std::vector<Count> counts(chunks, layers / chunks);
   const Count extra = layers % chunks;
@@ -146,7 +160,8 @@ ModelBlocks transformer_blocks(const Scenario& scenario) {
   const bool tied_on_one_rank = model.tied_embeddings && parallel.pipeline == 1;
   ModelBlocks blocks{.sizes = std::vector<BlockSize>(kTransformerBlocks),
                      .bytes = bytes_of_transformer(scenario, tokens.element),
-                     .workspace = scenario.stack.ideal ? Bytes() : kLibraryWorkspace};
+                     .workspace = scenario.stack.ideal ? Bytes() : kLibraryWorkspace,
+                     .slack = scenario.stack.ideal ? 0 : kAllocatorSlack};
   blocks.sizes[kDenseBlock] = activations.of_layer(false);
   blocks.sizes[kExpertBlock] = activations.of_layer(true);
   const auto set_parameters = [&](TransformerBlock block, ParameterCount count) {
@@ -164,11 +179,12 @@ ModelBlocks transformer_blocks(const Scenario& scenario) {
   blocks.sizes[kExpertBlock].expert_parameters = expert.trained * static_cast<double>(experts_on_rank);
   blocks.sizes[kExpertBlock].frozen_experts = expert.frozen * static_cast<double>(experts_on_rank);
 
-  // The loss keeps the logits in fp32. Their gradient comes on top, and separate operators make one more copy in fp32.
+  // The loss keeps the logits in fp32. Separate operators need another copy in fp32 for their gradient, and one in 16
+  // bits.
   const double words = static_cast<double>(model.vocabulary) / static_cast<double>(parallel.tensor);
   blocks.sizes[kHeadBlock].kept = tokens.all * words * Bytes(sizeof(float));
-  blocks.sizes[kHeadBlock].live =
-      tokens.all * words * (tokens.element + Bytes(scenario.stack.plain_kernels ? sizeof(float) : 0));
+  if (!is_fused(scenario.stack))
+    blocks.sizes[kHeadBlock].live = tokens.all * words * (tokens.element + Bytes(sizeof(float)));
   const double output_layer = words * static_cast<double>(model.hidden);
   if (model.tied_embeddings && model.lora_rank == 0) blocks.tied_parameters = output_layer;
 

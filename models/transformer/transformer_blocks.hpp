@@ -22,6 +22,8 @@ struct RankTokens {
   Bytes layer_input;  ///< Of all its tokens: the buffer of a tensor-parallel collective.
 };
 
+bool has_dropout(const Scenario& scenario);
+
 /// The sizes of the scenario's transformer, and its layers dealt to the pipeline's chunks.
 ModelBlocks transformer_blocks(const Scenario& scenario);
 

@@ -65,6 +65,12 @@ class BlockCosting {
       BlockCost& cost =
           costs.blocks[block] = {pass_of(work.forward), pass_of(work.backward), work.weight_gradient * level_};
       add_exchanges(scenario_, block, cost);
+      for (BlockPass* pass : {&cost.forward, &cost.backward}) {
+        Count calls = 0;
+        for (const Exchange& each : pass->exchanges) calls += each.times;
+        if (calls > 0)
+          pass->launches += terms_.overhead(transformer_term::kExchangeLaunches) * static_cast<double>(calls);
+      }
       add_update(blocks.sizes[block], blocks.bytes, cost);
       for (const PassKernels* pass : {&work.forward, &work.backward}) {
         (parallel_.attention == Attention::kFused ? arithmetic : traffic) += pass->attention.plain() * count;
@@ -187,7 +193,7 @@ class BlockCosting {
     const Duration products =
         product(shape.queries, keys, shape.key_width) + product(shape.queries, shape.value_width, keys);
     const double scores = copies * shape.queries * keys;
-    const Bytes dropout = model_.dropout ? 2 * tokens_.element + Bytes(1) : Bytes();
+    const Bytes dropout = has_dropout(scenario_) ? 2 * tokens_.element + Bytes(1) : Bytes();
     const Traced slowdown = terms_.factor(transformer_term::kScores);
     work.forward.attention = (products + kernels_.stream(scores * (2 * tokens_.element + dropout), 2)) * slowdown;
     work.backward.attention = (2 * products + kernels_.stream(scores * (3 * tokens_.element + dropout), 2)) * slowdown;
@@ -213,7 +219,7 @@ class BlockCosting {
     for (const Linear& linear : layer_linears(model_, has_experts, parallel_.tensor))
       add_linear(work, linear, linear.split == LinearSplit::kWhole ? tokens_.own : tokens_.all);
     // Two norms read and write, and two residual sums read twice and write.
-    add_elementwise(work, tokens_.own * model_.hidden * (model_.dropout ? 11 : 10), 4);
+    add_elementwise(work, tokens_.own * model_.hidden * (has_dropout(scenario_) ? 11 : 10), 4);
     const Count width = has_experts ? model_.shared_expert_ffn : model_.ffn_hidden;
     if (width > 0) add_activation(work, tokens_.all * width / parallel_.tensor);
     add_attention(work);

@@ -1,5 +1,6 @@
 #include "models/transformer/transformer_exchanges.hpp"
 
+#include <cmath>
 #include <vector>
 
 namespace epochcast::models {
@@ -20,7 +21,7 @@ void add_tensor_exchanges(const Scenario& scenario, Count columns, Count rows, B
   const Bytes buffer = RankTokens(scenario).layer_input;
   const Cover dependent = parallel.tp_overlap ? Cover::kProducts : Cover::kNone;
   const auto add = [&](Exchanged& pass, CollectiveOp op, Count times, Cover cover) {
-    if (times > 0) pass.push_back({Axis::kTensor, op, buffer, times, cover});
+    if (times > 0) pass.push_back({ParallelAxis::kTensor, op, buffer, times, cover});
   };
   if (!parallel.sequence_parallel) {
     add(passes.forward, kAllreduce, rows, dependent);
@@ -32,7 +33,8 @@ void add_tensor_exchanges(const Scenario& scenario, Count columns, Count rows, B
   add(passes.backward, kAllgather, rows, dependent);
   add(passes.backward, kReduceScatter, columns, Cover::kProducts);
   // The gradient of the weights needs the whole input again, of which each rank kept its part.
-  if (scenario.workload->transformer->lora_rank == 0) add(passes.backward, kAllgather, columns, Cover::kProducts);
+  if (scenario.workload->transformer->lora_rank == 0 && !scenario.stack.keeps_gathered)
+    add(passes.backward, kAllgather, columns, Cover::kProducts);
 }
 
 /// A ring passes keys and values on while attention works on those that it has, which is an all-gather's traffic. Going
@@ -44,10 +46,21 @@ BothPasses context_exchanges(const Scenario& scenario) {
   const RankTokens tokens(scenario);
   const Bytes hop =
       tokens.all * (kv_heads_on_rank(model, parallel.tensor) * (model.key_width() + model.head_dim)) * tokens.element;
-  const Exchange keys{Axis::kContext, CollectiveOp::kAllgather, hop * parallel.context, 1, Cover::kAttention};
+  const Exchange keys{ParallelAxis::kContext, CollectiveOp::kAllgather, hop * parallel.context, 1, Cover::kAttention};
   Exchange gradients = keys;
   gradients.op = CollectiveOp::kReduceScatter;
   return {{keys}, {keys, gradients}};
+}
+
+/// The share of a token's copies that are sent, where one copy serves all its experts in a fabric domain. With even
+/// routing to k experts, it reaches D (1 - (1 - 1 / D)^k) of D domains.
+double merged_share(const Scenario& scenario) {
+  const Parallelism& parallel = scenario.layout.parallel;
+  const Count in_domain = scenario.layout.ranks_per_node() * scenario.platform.node.fabric.nodes;
+  const double domains = static_cast<double>(parallel.expert * parallel.expert_tensor) / static_cast<double>(in_domain);
+  if (!scenario.stack.merges_tokens || domains <= 1) return 1;
+  const auto copies = static_cast<double>(scenario.workload->transformer->experts_per_token);
+  return domains * (1 - std::pow(1 - 1 / domains, copies)) / copies;
 }
 
 /// Tokens go to their experts and come back. Ranks that split an expert first gather the tokens that they got.
@@ -58,10 +71,12 @@ void add_expert_exchanges(const Scenario& scenario, BothPasses& passes) {
   // Where each rank has every expert, a token is gathered once, and only then copied for each of its experts.
   const Bytes gathered = parallel.expert > 1 ? tokens.received * token : tokens.layer_input;
   for (Exchanged* pass : {&passes.forward, &passes.backward}) {
-    if (parallel.expert > 1) pass->push_back({Axis::kExpert, CollectiveOp::kAlltoall, tokens.dispatched * token, 2});
+    if (parallel.expert > 1)
+      pass->push_back(
+          {ParallelAxis::kExpert, CollectiveOp::kAlltoall, tokens.dispatched * merged_share(scenario) * token, 2});
     if (parallel.expert_tensor == 1) continue;
-    pass->push_back({Axis::kTensor, CollectiveOp::kAllgather, gathered});
-    pass->push_back({Axis::kTensor, CollectiveOp::kReduceScatter, gathered});
+    pass->push_back({ParallelAxis::kTensor, CollectiveOp::kAllgather, gathered});
+    pass->push_back({ParallelAxis::kTensor, CollectiveOp::kReduceScatter, gathered});
   }
 }
 
@@ -82,13 +97,8 @@ void add_exchanges(const Scenario& scenario, TransformerBlock block, BlockCost& 
     const Exchanged& again = recompute == Recompute::kFull ? passes.forward : of_attention.forward;
     if (recompute != Recompute::kNone) passes.backward.insert(passes.backward.end(), again.begin(), again.end());
   }
-  // An exchange takes the host as long as a few kernels do.
-  constexpr double kLaunchesOfExchange = 2;
-  for (const auto& [pass, exchanges] :
-       {std::pair{&cost.forward, &passes.forward}, {&cost.backward, &passes.backward}}) {
-    for (const Exchange& each : *exchanges) pass->launches += kLaunchesOfExchange * static_cast<double>(each.times);
-    pass->exchanges = std::move(*exchanges);
-  }
+  cost.forward.exchanges = std::move(passes.forward);
+  cost.backward.exchanges = std::move(passes.backward);
 }
 
 }  // namespace epochcast::models

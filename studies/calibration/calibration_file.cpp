@@ -26,10 +26,23 @@ const std::string& model_fingerprint() {
   return once;
 }
 
+/// A file from before transformers were modelled, if it grew from the shipped fit, takes today's for them.
+Calibration with_later_domains(Calibration written, const Input& object) {
+  const Calibration shipped = Calibration::shipped();
+  const bool earlier =
+      object.count_or("schema", 1) < Calibration::kSchema || object.text_or("version", "").starts_with("0.4.");
+  if (!earlier || !std::ranges::includes(written.posterior("collectives").measurements,
+                                         shipped.posterior("collectives").measurements))
+    return written;
+  for (const char* domain : {"kernels", "transformers"}) written = written.with_domain_of(shipped, domain);
+  return written;
+}
+
 Calibration open_domains(const Input& object, Count schema) {
   Calibration written = Calibration::from_json(object);
-  if (schema >= kFirstSchemaOfTodaysTerms) return written;
-  return migrate(written, shipped_in_format(schema), Calibration::shipped(), successions_since_format_1())
+  if (schema >= kFirstSchemaOfTodaysTerms) return with_later_domains(std::move(written), object);
+  return with_later_domains(
+             migrate(written, shipped_in_format(schema), Calibration::shipped(), successions_since_format_1()), object)
       .with_warning(fmt::format("{} was fitted by an earlier release. What it learnt is carried over, with wider "
                                 "intervals, but a refit would do better: run `calibrate` on its measurements again",
                                 written.name()));

@@ -25,21 +25,50 @@ void add_absorbed(const FigureErrors& errors, const Calibration& start, std::str
   fitted.absorbed.assign(absorbed.begin(), absorbed.end());
 }
 
+/// Errors beyond this count less and less, where a table has wild rows.
+constexpr double kTameError = 0.1;
+
+Traced tamed(const Traced& error) {
+  const double ratio = error.value() / kTameError;
+  return Traced::chain(kTameError * std::asinh(ratio), 1 / std::hypot(1, ratio), error);
+}
+
+/// Gives residuals their true errors back, with the little weight that the fit gave them.
+void untame(std::vector<Residual>& residuals) {
+  for (Residual& residual : residuals) {
+    const double before = robust_weight(residual, residual.error.value());
+    const double ratio = residual.error.value() / kTameError;
+    residual.error = Traced::chain(kTameError * std::sinh(ratio), std::cosh(ratio), residual.error);
+    residual.weight *= before / std::pow(std::cosh(ratio), 2) / robust_weight(residual, residual.error.value());
+  }
+}
+
 /// A rough fit under the spreads so far shows what they should be. The fit then goes on under those.
-FitResult fit_with_spreads(const FigureErrors& errors, const Calibration& start, std::string_view domain, bool learns,
+FitResult fit_with_spreads(const FigureErrors& errors, const Calibration& start, const TableKind& kind, bool learns,
                            const std::function<void()>& each_evaluation) {
   constexpr double kRoughGain = 5;
+  const std::string_view domain = kind.domain;
   Posterior prior = start.posterior(domain);
   const auto evaluate = [&](const std::vector<Posterior::Estimate>& point) {
     const Calibration there = start.with(domain, {.estimates = point, .spread_scales = prior.spread_scales});
     std::vector<Residual> residuals;
     for (Traced& error : errors.under(there.tracing(domain))) {
       const std::size_t f = residuals.size();
-      residuals.push_back({std::move(error), errors.figures()[f].measured->sd, errors.pooled_weight(f)});
+      residuals.push_back({kind.has_wild_rows ? tamed(error) : std::move(error), errors.figures()[f].measured->sd,
+                           errors.pooled_weight(f)});
     }
     if (each_evaluation) each_evaluation();
     return residuals;
   };
+  if (kind.has_wild_rows) {
+    // Their steps have kinks, where the critical path changes, and the last of the gain is slow to come.
+    constexpr double kGainForFigure = 2e-3;
+    FitResult fit = fit_parameters(
+        prior, evaluate,
+        {.least_gain = Search().least_gain + kGainForFigure * static_cast<double>(errors.figures().size())});
+    untame(fit.residuals);
+    return fit;
+  }
   if (!learns) return fit_parameters(prior, evaluate);
   // A step's gain is summed over the figures, so on a very large table the same gain is a far smaller move.
   constexpr double kLargeTable = 2000;
@@ -61,7 +90,7 @@ DomainFit fit_domain(const Calibration& start, const TableKind& kind, std::span<
   constexpr std::size_t kFewestRowsForSpreads = 30;
   const std::string_view domain = kind.domain;
   const FigureErrors errors(cases);
-  FitResult fit = fit_with_spreads(errors, start, domain, kind.learns_spreads && cases.size() >= kFewestRowsForSpreads,
+  FitResult fit = fit_with_spreads(errors, start, kind, kind.learns_spreads && cases.size() >= kFewestRowsForSpreads,
                                    each_evaluation);
   std::vector<FittedFigure> figures = errors.figures();
   learn_residual_spreads(start, domain, fit, figures);

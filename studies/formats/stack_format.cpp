@@ -102,9 +102,16 @@ const Section<StackFile>& stack_fields() {
           F::stored<&Stack::stages_by_weights>(
               "stages_by_weights", FlagType(),
               "It gives a pipeline's stages equal weights, and not equal numbers of layers."),
-          F::stored<&Stack::plain_kernels>(
-              "plain_kernels", FlagType(),
-              "A transformer's gate and loss are separate operators, which keep more in memory."),
+          F::stored<&Stack::fused_kernels>(
+              "fused_kernels", FlagType(),
+              "A transformer's rotation, gate and loss are fused, and keep less in memory."),
+          F::stored<&Stack::keeps_gathered>(
+              "keeps_gathered", FlagType(),
+              "With sequence parallelism it keeps the gathered inputs for the backward pass."),
+          F::stored<&Stack::merges_tokens>("merges_tokens", FlagType(),
+                                           "It sends a token once to each node that has any of its experts."),
+          F::stored<&Stack::dropout>("dropout", FlagType(),
+                                     "Whether it applies dropout to a transformer that does not say. Default: yes."),
           F::stored<&Stack::selective_share>(
               "selective_share", NumberType(Sign::kNotNegative, {.value = 1, .refusal = "must be at most 1"}),
               "What selective recomputation redoes of a block, besides the core of attention."),

@@ -66,7 +66,7 @@ const Section<Transformer>& transformer_fields() {
           F::stored<&T::sequence>("sequence", CountType(1, kLongestSequence), "Tokens in a sample."),
           F::stored<&T::causal>("causal", FlagType(), "Whether a token sees only those before it. Default: yes."),
           F::stored<&T::biases>("biases", FlagType(), "Whether linear layers and norms have them."),
-          F::stored<&T::dropout>("dropout", FlagType(), "Default: yes, unless it is gated."),
+          F::stored<&T::dropout>("dropout", FlagType(), "Default: yes, unless it is gated or its stack applies none."),
           F::stored<&T::positions>("positions", optional, "Learnt position embeddings."),
           F::stored<&T::sliding_window>("sliding_window", optional, "The most keys that a query sees."),
           F::stored<&T::sliding_layers>("sliding_layers", optional, "The layers that have that window. Default: all."),
@@ -90,7 +90,6 @@ const Section<Transformer>& transformer_fields() {
 Transformer parse_transformer(const Input& section) {
   Transformer model = transformer_fields().parse(section);
   if (model.ffn_hidden == 0) model.ffn_hidden = 4 * model.hidden;
-  if (!section.has("dropout")) model.dropout = !model.gated;
   complete_attention(section, model);
   complete_experts(section, model);
   return model;

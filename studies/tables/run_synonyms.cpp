@@ -9,6 +9,14 @@
 namespace epochcast::studies {
 namespace {
 
+/// ZeRO's stage, by FSDP's name for it or by whether FSDP is on.
+std::optional<double> sharding_of_fsdp(const ForeignCell& given) {
+  const std::string word = given.cell.is_text() ? lower_case(given.cell.text()) : "";
+  if (word.starts_with("shard_grad_op")) return 2;
+  if (word == "no_shard" || word == "none") return 0;
+  return word.starts_with("full") || given.cell.flag() ? 3 : 0;
+}
+
 Count passes_per_update(const ForeignCell& given) { return given.row.count_or("grad_accumulation", 1); }
 
 /// The figure may describe the machine, whose last node the job does not fill.
@@ -117,7 +125,8 @@ std::vector<Synonym> run_setting_synonyms() {
       {"pipeline_parallel", ColumnPattern("pp(_size|_degree)?|pipeline(_model)?_parallel_(size|degree)")},
       {"context_parallel", ColumnPattern("(cp|context_parallel)_(size|degree)")},
       {"expert_parallel", ColumnPattern("(ep|expert(_model)?_parallel)_(size|degree)")},
-      {"sharding", ColumnPattern("zero(_stage)?|fsdp")},
+      {"sharding", ColumnPattern("zero(_stage)?")},
+      {"sharding", ColumnPattern("fsdp"), kCount, sharding_of_fsdp},
       {"recompute", ColumnPattern("(grad|gradient|activation)_checkpointing")},
       count_synonym("sequence_length", "(max_)?(seq|sequence|context)_?(len|length)"),
       count_synonym("model_parallel", "(mp|model_parallel)_(size|degree)"),

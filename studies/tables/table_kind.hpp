@@ -101,6 +101,9 @@ struct TableKind {
   bool learns_spreads = false;
   /// Whether its predictions rest on the terms of other domains.
   bool builds_on_others = false;
+  /// Whether many of its rows are slow for reasons that their columns do not show. A fit then takes a large error by
+  /// its logarithm, so that a quarter of a source's rows being twice as slow does not drag the rest.
+  bool has_wild_rows = false;
 };
 
 /// In the order of fitting: a later kind builds on the earlier ones.

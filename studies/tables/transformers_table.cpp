@@ -106,7 +106,8 @@ TableKind transformers_table() {
           .parse = parse_transformer_row,
           .folds = largest_runs,
           .baseline = textbook_step,
-          .builds_on_others = true};
+          .builds_on_others = true,
+          .has_wild_rows = true};
 }
 
 }  // namespace epochcast::studies
