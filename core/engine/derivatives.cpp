@@ -1,6 +1,7 @@
 #include "core/engine/derivatives.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 namespace epochcast::core {
@@ -100,8 +101,10 @@ class Sharing {
 /// Undoes the events of a simulation, the last first.
 class BackwardPass {
  public:
-  BackwardPass(const Timeline& timeline, std::span<const PlanEvent> order)
-      : timeline_(timeline),
+  /// With `fixed_shares`, each flow keeps the share of its tightest resource that it had, and so acts as a delay.
+  BackwardPass(const Timeline& timeline, std::span<const PlanEvent> order, bool fixed_shares)
+      : fixed_shares_(fixed_shares),
+        timeline_(timeline),
         plan_(*timeline.plan),
         order_(order),
         sharing_(plan_),
@@ -116,12 +119,22 @@ class BackwardPass {
     }
   }
 
-  Derivatives run(const Reading& reading) && {
+  /// After run(): the most by which the reading moves with any one activity's finish.
+  [[nodiscard]] double largest_worth() const {
+    return std::abs(std::ranges::max(finish_worth_, {}, [](double worth) { return std::abs(worth); }));
+  }
+
+  /// Call it once.
+  Derivatives run(const Reading& reading) {
     for (const auto& [activity, factor] : reading.terms) finish_worth_[activity] += factor;
     Seconds later;
     for (std::size_t place = order_.size(); place-- > 0;) {
       const PlanEvent& event = order_[place];
       const Plan::Activity& activity = plan_.activities()[event.activity];
+      if (fixed_shares_) {
+        if (event.finished) undo_as_delay(event.activity);
+        continue;
+      }
       const Timeline::Span span = timeline_.spans[event.activity];
       const Seconds now = event.finished ? span.finish : std::min(span.finish, span.start + activity.waiting());
       if (!sharing_.flows.empty() && later > now) book_sharing(later - now);
@@ -165,6 +178,21 @@ class BackwardPass {
       for (const auto& [account, cause, time] : called->breakdown().shares) book(account, cause, time * times);
       add_slopes(called->length.amount(), times);
     }
+    undo_start(id, worth);
+  }
+
+  void undo_as_delay(ActivityId id) {
+    const Plan::Activity& activity = plan_.activities()[id];
+    const double worth = finish_worth_[id];
+    if (activity.kind == Plan::Kind::kScaleCapacity) return undo_start(id, worth);
+    if (activity.kind != Plan::Kind::kTransfer) return undo_finish(id);
+    const Seconds flowing = (timeline_.spans[id].finish - timeline_.spans[id].start - activity.waiting()) * worth;
+    const ResourceId tightest = std::ranges::min(activity.route, {}, [&](ResourceUse use) {
+                                  return plan_.resources()[use.resource].capacity.value() / use.weight;
+                                }).resource;
+    time_full_[tightest] += flowing.value();
+    book(activity.label.account, plan_.resources()[tightest].cause, flowing);
+    add_slopes(activity.amount, flowing.value() / activity.amount.value());
     undo_start(id, worth);
   }
 
@@ -217,6 +245,7 @@ class BackwardPass {
     for (const auto& [parameter, slope] : amount.slopes()) result_.slopes.push_back({parameter, slope * factor});
   }
 
+  bool fixed_shares_;
   const Timeline& timeline_;
   const Plan& plan_;
   std::span<const PlanEvent> order_;
@@ -230,7 +259,16 @@ class BackwardPass {
 }  // namespace
 
 Derivatives differentiate(const Timeline& timeline, std::span<const PlanEvent> order, const Reading& reading) {
-  return BackwardPass(timeline, order).run(reading);
+  // In a long plan whose flows keep meeting, a tiny shift changes who meets whom, and each meeting magnifies it. The
+  // exact derivative is then huge, of either sign, and says nothing of any real change.
+  constexpr std::size_t kLongPlan = 2000;
+  constexpr double kMostMagnified = 4;
+  BackwardPass pass(timeline, order, false);
+  Derivatives exact = pass.run(reading);
+  double factors = 0;
+  for (const Reading::Term& term : reading.terms) factors += std::max(0.0, term.factor);
+  if (timeline.spans.size() < kLongPlan || pass.largest_worth() <= kMostMagnified * factors) return exact;
+  return BackwardPass(timeline, order, true).run(reading);
 }
 
 }  // namespace epochcast::core

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "core/input/text.hpp"
 #include "studies/tables/run_throughput.hpp"
 
 namespace epochcast::studies {
