@@ -21,14 +21,15 @@ void check_schema(const Input& object) {
   }
 }
 
-Input resolve_at_depth(const Input& reference, std::string_view kind, int depth) {
+Input resolve_at_depth(const Input& reference, std::string_view kind, const ForeignFormat* foreign, int depth) {
   if (depth > kLongestExtendsChain) {
     reference.fail(fmt::format("`extends` goes round in a circle, or deeper than {} files", kLongestExtendsChain));
   }
   if (reference.is_object()) {
+    if (foreign != nullptr && foreign->recognises(reference)) return foreign->convert(reference, "");
     check_schema(reference);
     const std::optional<Input> base = reference.find("extends");
-    return base ? resolve_at_depth(*base, kind, depth + 1).merged(reference) : reference;
+    return base ? resolve_at_depth(*base, kind, foreign, depth + 1).merged(reference) : reference;
   }
   const std::string name = reference.text();
   if (catalog_text(kind, lower_case(name))) return catalog_entry(kind, lower_case(name));
@@ -39,19 +40,23 @@ Input resolve_at_depth(const Input& reference, std::string_view kind, int depth)
     reference.fail(fmt::format("{} is neither a {} in the catalog nor a file; {}", quoted(name), kind,
                                suggest(name, catalog_names(kind))));
   }
-  return resolve_at_depth(load_file(path), kind, depth);
+  return resolve_at_depth(load_file(path, foreign), kind, foreign, depth);
 }
 
 }  // namespace
 
-Input load_file(const std::string& path) {
-  Input file = Input::parse(read_file(path, kLargestJsonBytes), path, std::filesystem::path(path).parent_path());
+Input load_file(const std::string& path, const ForeignFormat* foreign) {
+  std::error_code ignored;
+  const bool folder = foreign != nullptr && std::filesystem::is_directory(path, ignored);
+  const std::filesystem::path place = folder ? std::filesystem::path(path) / foreign->file_name : std::filesystem::path(path);
+  Input file = Input::parse(read_file(place, kLargestJsonBytes), place, place.parent_path());
+  if (foreign != nullptr && foreign->recognises(file)) return foreign->convert(file, place);
   if (!file.find("schema")) file.fail("schema", R"(is missing; start the file with "schema": 1)");
   check_schema(file);
   return file;
 }
 
-Input resolve(const Input& reference, std::string_view kind) { return resolve_at_depth(reference, kind, 0); }
+Input resolve(const Input& reference, std::string_view kind, const ForeignFormat* foreign) { return resolve_at_depth(reference, kind, foreign, 0); }
 
 Input catalog_entry(std::string_view kind, std::string_view name) {
   static std::map<std::string, Input> parsed;

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/input/load.hpp"
+#include "studies/formats/hugging_face_config.hpp"
 #include "studies/formats/layers_format.hpp"
 #include "studies/formats/transformer_format.hpp"
 
@@ -93,6 +94,8 @@ const Section<WorkloadDefaults>& workload_defaults_fields() {
   return fields;
 }
 
+Input resolve_workload(const Input& reference) { return resolve(reference, "workload", &hugging_face_config()); }
+
 Workload parse_workload(const Input& input) {
   Workload workload = workload_fields().parse(input, {.name = "unnamed"});
   if (input.has("transformer")) {
@@ -119,7 +122,7 @@ Workload parse_workload(const Input& input) {
 std::shared_ptr<const WorkloadFile> load_workload(const Input& reference) {
   constexpr std::size_t kRemembered = 8;
   thread_local std::deque<std::shared_ptr<const WorkloadFile>> recent;
-  const Input source = resolve(reference, "workload");
+  const Input source = resolve_workload(reference);
   for (const auto& known : recent) {
     if (&known->input.json() == &source.json()) return known;
     if (known->input.json() == source.json() && known->input.where() == source.where()) return known;

@@ -12,6 +12,10 @@ namespace epochcast::studies {
 const Section<Workload>& workload_fields();
 const Section<WorkloadDefaults>& workload_defaults_fields();
 
+/// The object that a catalog name, a path or an object stands for, with its `extends` merged in. A path or an object
+/// may be a Hugging Face config.
+Input resolve_workload(const Input& reference);
+
 /// `input` has its `extends` merged in.
 Workload parse_workload(const Input& input);
 
