@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-KINDS = ("breakdown", "histogram", "scaling", "heatmap", "pareto", "ratios", "accuracy")
+KINDS = ("breakdown", "histogram", "scaling", "heatmap", "pareto", "ratios", "accuracy", "pipeline")
 
 
 def plot(
@@ -26,7 +26,7 @@ def plot(
     recorded: Any = None,
     output: str | os.PathLike[str] | None = None,
 ) -> Figure:
-    """Draws a result, or a file that `--json` or `--csv` wrote. Without `kind`, the picture that suits it:
+    """Draws a result, or a file that `--json`, `--csv` or `--timeline` wrote. By default, as suits it:
 
     breakdown: where the time goes, for a prediction or for each of a few rows.
     histogram: the staleness and mini-batch of an asynchronous run.
@@ -35,16 +35,21 @@ def plot(
     pareto: the front that a search found.
     ratios: a comparison's ratios with their intervals.
     accuracy: predicted against measured, from validate().
+    pipeline: the passes and bubbles of each stage, from the file that `timeline` names in predict().
 
     `recorded` is logs or a table of runs to draw beside a scaling curve; by default the project's own.
     `output` is a .png, .svg or .pdf file to write.
     """
-    from epochcast.plots import curves, parts, scatter
-    from epochcast.plots.rows import rows_of
+    from epochcast.plots import curves, parts, pipeline, scatter
+    from epochcast.plots.rows import loaded, rows_of
     from epochcast.plots.style import Picture
 
-    rows = rows_of(result)
-    kind = kind or _usual_kind(rows)
+    content = loaded(result)
+    if pipeline.is_timeline(content):
+        kind = kind or "pipeline"
+    if kind != "pipeline":
+        rows = rows_of(content)
+        kind = kind or _usual_kind(rows)
     figure = Picture()
     draw = {
         "breakdown": lambda: parts.breakdown(figure, rows),
@@ -54,6 +59,7 @@ def plot(
         "pareto": lambda: scatter.pareto(figure, rows),
         "ratios": lambda: scatter.ratios(figure, rows),
         "accuracy": lambda: scatter.accuracy(figure, rows, field),
+        "pipeline": lambda: pipeline.pipeline(figure, content),
     }
     if kind not in draw:
         raise InputError(f'kind: "{kind}" is unknown; known: {", ".join(KINDS)}')
@@ -80,7 +86,7 @@ def _usual_kind(rows: pd.DataFrame) -> str:
 
 def main(argv: list[str]) -> int:
     parser = argparse.ArgumentParser(prog="epochcast plot", description="Draw a result.")
-    parser.add_argument("result", help="what --json or --csv printed, as a file, or - for standard input")
+    parser.add_argument("result", help="the file of --json, --csv or --timeline, or - for standard input")
     parser.add_argument("-o", "--output", required=True, help="the .png, .svg or .pdf file to write")
     parser.add_argument("--kind", choices=KINDS, help="default: the one that suits the result")
     parser.add_argument("--field", help="the figure to draw, such as train_epoch_s or cost")

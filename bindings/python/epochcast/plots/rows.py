@@ -15,10 +15,13 @@ from epochcast.errors import InputError
 from epochcast.values import flattened, joined
 
 
+def loaded(result: Any) -> Any:
+    """A result as it is, or what `--json`, `--csv` or `--timeline` wrote to a file."""
+    return _load(os.fspath(result)) if isinstance(result, str | os.PathLike) else result
+
+
 def rows_of(result: Any) -> pd.DataFrame:
-    """The rows that ran, from a result or from a file that `--json` or `--csv` wrote."""
-    if isinstance(result, str | os.PathLike):
-        result = _load(os.fspath(result))
+    """The rows of a result that ran."""
     if isinstance(result, Mapping):
         result = result.get("rows", [result])
     if isinstance(result, list) and all(isinstance(row, dict) for row in result):
