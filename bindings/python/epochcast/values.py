@@ -17,6 +17,8 @@ def plain(value: Any, where: str, depth: int = 0) -> Any:
         value = [{key: cell for key, cell in row.items() if cell is not None} for row in cells.to_dict("records")]
     elif hasattr(value, "dropna"):  # One row of a DataFrame has names for an index; a column has numbers.
         value = value.dropna().to_dict() if value.index.inferred_type == "string" else value.tolist()
+    elif hasattr(value, "to_diff_dict"):  # A config of Hugging Face's transformers.
+        value = value.to_dict()
     elif hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, float) and not math.isfinite(value):

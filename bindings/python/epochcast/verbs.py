@@ -194,6 +194,9 @@ def catalog(kind: str | None = None) -> Table:
     return cast("Table", call("list", {"kind": kind}))
 
 
-def show(name: str) -> Result:
-    """A catalog entry with its sources. It is a dict, to change and pass on as a platform or workload."""
+def show(name: Source) -> Result:
+    """A catalog entry with its sources. It is a dict, to change and pass on as a platform or workload.
+
+    For a Hugging Face config, it is the workload that the config stands for.
+    """
     return cast("Result", call("show", {"name": name}))

@@ -1,4 +1,4 @@
-"""A user's own network as a workload: from an ONNX file, a PyTorch profiler trace or a torch.nn.Module."""
+"""A user's own network as a workload: from an ONNX file, a profiler trace, a torch.nn.Module or a config.json."""
 
 import argparse
 import json
@@ -10,6 +10,7 @@ from typing import Any
 
 from epochcast import verbs
 from epochcast.errors import InputError, PredictionWarning
+from epochcast.importers.hugging_face import is_config
 from epochcast.importers.profile import import_profile
 from epochcast.optional import require
 from epochcast.output import write_whole
@@ -25,13 +26,20 @@ def import_workload(
     optimizer: str | None = None,
     output: str | os.PathLike[str] | None = None,
 ) -> dict[str, Any]:
-    """The workload of a model.onnx, a profiler trace or a torch.nn.Module. `predict` takes it as it is.
+    """The workload of a model.onnx, a profiler trace, a torch.nn.Module or a Hugging Face config.json.
 
+    `predict` takes it as it is.
     `input` is the shape of one sample. A module needs it (or one sample as a tensor, or a dict of these by `forward`'s
     keywords), and so does an ONNX model whose lengths are not fixed. No model states its data set: without
     `train_samples` and `sample_size` the workload has placeholders, which leave step times right and epoch times
-    meaningless.
+    meaningless. The workload of a config has none, and then a step and no epoch.
     """
+    if is_config(source):
+        if input is not None:
+            raise InputError("input: a config needs none; give `sequence_length` to predict")
+        data = {"train_samples": train_samples, "eval_samples": eval_samples or None, "sample_size": sample_size}
+        stated = {key: value for key, value in (data | {"optimizer": optimizer}).items() if value is not None}
+        return _written(json.loads(json.dumps(verbs.show({"extends": source, **stated}))), output)
     if isinstance(source, str | os.PathLike):
         path = Path(source)
         name = path.name.split(".")[0]
@@ -52,6 +60,10 @@ def import_workload(
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", PredictionWarning)  # It would repeat ours.
         verbs.layers(workload)  # Refuses what `predict` would, before anything is written.
+    return _written(workload, output)
+
+
+def _written(workload: dict[str, Any], output: str | os.PathLike[str] | None) -> dict[str, Any]:
     if output is not None:
         write_whole(Path(output), _as_text(workload))
     return workload
@@ -70,6 +82,8 @@ def _data_set(train_samples: int | None, eval_samples: int, sample_size: str | N
 
 def _as_text(workload: dict[str, Any]) -> str:
     """One layer to a line."""
+    if "layers" not in workload:
+        return json.dumps(workload, indent=2) + "\n"
     head = [f"  {json.dumps(key)}: {json.dumps(value)}," for key, value in workload.items() if key != "layers"]
     layers = ",\n".join(f"    {json.dumps(layer)}" for layer in workload["layers"])
     return "\n".join(["{", *head, '  "layers": [', layers, "  ]", "}", ""])
@@ -77,7 +91,7 @@ def _as_text(workload: dict[str, Any]) -> str:
 
 def main(argv: list[str]) -> int:
     parser = argparse.ArgumentParser(prog="epochcast import", description="Turn a network into a workload file.")
-    parser.add_argument("source", help="a model.onnx, or a trace of the PyTorch profiler (plain or gzip)")
+    parser.add_argument("source", help="a model.onnx, a Hugging Face config.json, or a trace of the PyTorch profiler")
     parser.add_argument("-o", "--output", help="the workload file to write; default: standard output")
     parser.add_argument(
         "--input", type=int, nargs="+", metavar="N", help="one sample's shape, if the model leaves it open"

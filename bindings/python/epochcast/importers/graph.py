@@ -17,6 +17,15 @@ TRACER_BATCH = 1009
 _WITH_WEIGHTS = {"conv", "conv-transpose", "dense", "batchnorm", "layernorm"}
 
 
+def _attends(shapes: list[Shape], sharing: int, output: Shape) -> bool:
+    """Whether a query, key and value give this output. Among their features, `sharing` heads have the same keys."""
+    if len(shapes) != 3 or len(output) < 2 or any(len(shape) != len(output) for shape in shapes):
+        return False
+    query, key, value = shapes
+    joined = key[:-1] == value[:-1] and key[-1] * sharing == query[-1]
+    return joined and math.prod(query[:-2]) % math.prod(key[:-2]) == 0 and output == [*query[:-1], value[-1] * sharing]
+
+
 class Graph:
     """Follows the tensors that depend on the input. Shapes go in whole, and are kept per sample."""
 
@@ -29,6 +38,7 @@ class Graph:
         self._weights: set[Hashable] = set()
         self._generic: Counter[str] = Counter()
         self._owned: dict[str, int] = {}  # For each layer with weights, those that no earlier one has.
+        self.recompute_group: str | None = None  # Of the layers that are added next.
 
     def __contains__(self, tensor: Hashable) -> bool:
         return tensor in self._tensors
@@ -115,13 +125,14 @@ class Graph:
         self._names[unique] += 1
         if entry.get("from") == [self._layers[-1]["name"] if self._layers else "input"]:
             del entry["from"]
-        self._layers.append({"name": unique, **entry})
+        group = {"recompute_group": self.recompute_group} if self.recompute_group else {}
+        self._layers.append({"name": unique, **entry, **group})
         return unique
 
     def _fitted(self, layer: Layer, sources: list[tuple[str, Shape]], output: Shape, weighted: bool) -> Layer | None:
         """The layer with its sources, or None where our op would not give this output from them."""
         op, shapes = layer["op"], [shape for _, shape in sources]
-        if weighted and op not in _WITH_WEIGHTS:
+        if weighted and op not in _WITH_WEIGHTS and op != "attention":  # Its weights are a bias on the scores.
             return None
         first = shapes[0]
         entry = {**layer, "from": [source for source, _ in sources]}
@@ -139,7 +150,11 @@ class Graph:
             fits = all(len(shape) == len(output) for shape in shapes)
             fits = fits and sum(shape[axes[0]] for shape in shapes) == output[axes[0]]
         elif op == "matmul":
-            fits = len(first) > 1 and shapes[1:] == [[*first[:-2], first[-1], output[-1]]]
+            second = [output[-1], first[-1]] if layer.get("transpose") else [first[-1], output[-1]]
+            fits = len(first) > 1 and shapes[1:] == [[*first[:-2], *second]]
+        elif op == "attention":
+            entry = ({"op": op, "heads": 1} if len(first) == 2 else {}) | entry | {"from": entry["from"][:3]}
+            fits = _attends(shapes[:3], entry.get("heads", 1) // entry.get("kv_heads", 1), output)
         elif op == "dense":
             fits = len(shapes) == 1 and output == [*first[:-1], layer["features"]]
         elif op in {"conv", "conv-transpose", "maxpool", "avgpool", "upsample"}:

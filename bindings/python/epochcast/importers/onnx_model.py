@@ -1,6 +1,8 @@
 """An ONNX model as layers. Operators are as in onnx/docs/Operators.md."""
 
 import math
+import re
+from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +11,7 @@ from google.protobuf.message import DecodeError
 
 from epochcast.errors import InputError
 from epochcast.importers.graph import TRACER_BATCH, Graph, Layer, Shape
+from epochcast.importers.onnx_attention import attention_layer, is_attention, projects_its_input
 from epochcast.importers.onnx_shapes import infer_shapes
 
 _PLAIN = {
@@ -40,7 +43,7 @@ _PLAIN = {
     "Upsample": "upsample",
 }
 # Inputs from this place on are settings or running statistics, which are not trained.
-_TRAINED_INPUTS = {"BatchNormalization": 3, "Clip": 1, "Dropout": 1, "Pad": 1, "Resize": 1, "Upsample": 1}
+_TRAINED_INPUTS = {"BatchNormalization": 3, "Clip": 1, "Dropout": 1, "GroupQueryAttention": 3, "Pad": 1, "Resize": 1, "Upsample": 1}
 _WEIGHT_TYPES = {
     onnx.TensorProto.DataType.Value(name) for name in ("FLOAT", "FLOAT16", "BFLOAT16", "DOUBLE", "INT8", "UINT8")
 }
@@ -55,10 +58,22 @@ def _window(attributes: dict[str, Any], kernel: Shape) -> Layer:
     return {"kernel": kernel, "stride": attributes.get("strides", 1), "padding": padding}
 
 
+def _einsum(equation: str) -> Layer | None:
+    """A product of matrices with the same leading axes, as attention is often written: "bhid,bhjd->bhij"."""
+    match = re.fullmatch(r"([\w.]*)(\w)(\w),\1(\w\w)->\1\2(\w)", equation.replace(" ", ""))
+    if match is None or match[4] not in {match[3] + match[5], match[5] + match[3]}:
+        return None
+    return {"op": "matmul", "transpose": match[4][0] == match[5]}
+
+
 def _layer(node: onnx.NodeProto, shapes: dict[str, Shape], graph: Graph) -> Layer | None:
     kind, inputs = node.op_type, [name for name in node.input if name]
     attributes = {each.name: onnx.helper.get_attribute_value(each) for each in node.attribute}
     output, second = shapes[node.output[0]], shapes.get(inputs[1], []) if inputs[1:] else []
+    if is_attention(node):
+        return attention_layer(node, attributes, len(output))
+    if kind == "Einsum":
+        return _einsum(attributes.get("equation", b"").decode(errors="replace"))
     if node.domain not in {"", "ai.onnx"} or (inputs[0] not in graph and _PLAIN.get(kind) not in {"add", "multiply"}):
         return None
     if kind in {"Conv", "ConvTranspose"} and second and "output_shape" not in attributes:
@@ -145,6 +160,17 @@ def _weights(graph: onnx.GraphProto, shapes: dict[str, Shape]) -> dict[str, dict
     return made_of
 
 
+def _add_projection(graph: Graph, node: onnx.NodeProto, output: Shape, weights: dict[Hashable, int]) -> list[str]:
+    """The dense layer within an operator for attention. Returns the query, key and value."""
+    name = node.name or node.output[0]
+    together, parts = f"{name}.qkv", [f"{name}.{part}" for part in ("query", "key", "value")]
+    dense = {"op": "dense", "features": 3 * output[-1], "bias": any(node.input[2:3])}
+    graph.add(together, node.op_type, dense, node.input[:1], {together: [*output[:-1], 3 * output[-1]]}, weights)
+    for part in parts:
+        graph.add(part, node.op_type, {"op": "slice"}, [together], {part: output}, {})
+    return parts
+
+
 def import_onnx(path: Path, input_shape: Shape | None) -> dict[str, Any]:
     model = _load(path)
     inputs, batch = _fix_inputs(model, path, input_shape)
@@ -169,12 +195,15 @@ def import_onnx(path: Path, input_shape: Shape | None) -> dict[str, Any]:
                     "export with fixed input lengths, and with a value_info for each operator that ONNX does not define"
                 )
         trained = node.input[: _TRAINED_INPUTS.get(node.op_type)]
+        weights: dict[Hashable, int] = {key: size for name in trained for key, size in made_of.get(name, {}).items()}
+        if projects_its_input(node) and node.input[0] in graph:
+            data, weights = _add_projection(graph, node, shapes[outputs[0]], weights), {}
         graph.add(
             node.name or node.output[0],
             node.op_type,
             _layer(node, shapes, graph),
             data,
             {name: shapes[name] for name in outputs},
-            {key: size for name in trained for key, size in made_of.get(name, {}).items()},
+            weights,
         )
     return graph.workload()

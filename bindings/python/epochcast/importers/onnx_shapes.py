@@ -10,6 +10,7 @@ from onnx import numpy_helper
 from onnx.reference import ReferenceEvaluator
 
 from epochcast.importers.graph import Shape
+from epochcast.importers.onnx_attention import is_runtime_attention
 
 # What exporters compute a shape with, from the shapes of other tensors.
 _SHAPE_ARITHMETIC = {
@@ -48,6 +49,9 @@ class _Tensors:
 
     def infer(self, node: onnx.NodeProto) -> None:
         if all(self.shape(name) is not None for name in node.output if name):
+            return
+        if is_runtime_attention(node):
+            self.types[node.output[0]] = self.types[node.input[0]]
             return
         schema = onnx.defs.get_schema(node.op_type, self._opsets[node.domain], node.domain)
         types = {name: self.types[name] for name in node.input if name}

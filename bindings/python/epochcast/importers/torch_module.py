@@ -1,16 +1,20 @@
 """A torch.nn.Module as layers, from the ATen operators that one forward pass dispatches."""
 
+import inspect
 import warnings
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from numbers import Integral
+from types import FrameType
 from typing import Any
 
 import torch
+import torch.utils.checkpoint
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from epochcast.errors import InputError, PredictionWarning
 from epochcast.importers.graph import TRACER_BATCH, Graph, Layer
+from epochcast.importers.torch_attention import attention_handled_by
 from epochcast.importers.torch_values import Values
 
 _PLAIN = {
@@ -73,6 +77,16 @@ def _per_axis(values: Sequence[int]) -> int | list[int]:
     return values[0] if len(set(values)) == 1 else list(values)
 
 
+def _checkpoint_call() -> FrameType | None:
+    """The outermost call of torch.utils.checkpoint.checkpoint() that is running, under whatever name it was imported."""
+    module = torch.utils.checkpoint
+    code = inspect.unwrap(getattr(module, "_checkpoint_impl", module.checkpoint)).__code__
+    found, frame = None, inspect.currentframe()
+    while frame is not None:
+        found, frame = frame if frame.f_code is code else found, frame.f_back
+    return found
+
+
 class _Recorder(TorchDispatchMode):  # type: ignore[misc]
     def __init__(self, graph: Graph, parameters: list[torch.Tensor]) -> None:
         super().__init__()
@@ -83,17 +97,19 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         self._weights = {id(parameter): {id(parameter): parameter.numel()} for parameter in parameters}
         self._bases: dict[int, torch.Tensor] = {}  # Of views.
         self._alive: list[Any] = []  # A freed tensor's id would be given to another.
+        self._checkpoints: dict[FrameType, str] = {}  # The recomputed group of each call.
+        self._recording = True
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if not self._recording:
+            return func(*args, **(kwargs or {}))
         result = self.values.run(func, args, kwargs or {})
         self._alive.append(result)
         kind = func.overloadpacket.__name__.rstrip("_")
         name = self.scope[-1] or kind
         arguments = dict(zip((each.name for each in func._schema.arguments), args, strict=False)) | (kwargs or {})
         factors = [arguments[key] for key in _FACTORS.get(kind, [])]
-        for factor in factors:
-            if id(factor) not in self.graph and any(extent % TRACER_BATCH == 0 for extent in factor.shape):
-                self.graph.add_source(name, id(factor), factor.shape, *self._counted(self._weights.pop(id(factor), {})))
+        self._prepare(name, factors)
 
         inputs = [id(leaf) for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, torch.Tensor)]
         outputs = [leaf for leaf in tree_leaves(result) if isinstance(leaf, torch.Tensor)]
@@ -113,6 +129,35 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
             if func._schema.is_mutable and (whole := self._bases.get(id(outputs[0]))) is not None:
                 self.graph.follow_on(name, id(whole), whole.shape)
         return result
+
+    def attend(self, arguments: dict[str, Any], run: Callable[[], torch.Tensor]) -> torch.Tensor:
+        """Records scaled_dot_product_attention as one fused layer, which is how a GPU runs it."""
+        name = self.scope[-1] or "attention"
+        operands = [arguments[key] for key in ("query", "key", "value")]
+        self._prepare(name, operands)
+        if not all(id(operand) in self.graph for operand in operands):
+            return run()
+        self._recording = False
+        try:
+            output = run()
+            if output.shape == operands[0].shape:  # A fused kernel lays it out as the query is, which saves a copy.
+                output = torch.empty_like(operands[0]).requires_grad_(output.requires_grad).clone()
+        finally:
+            self._recording = True
+        self._alive.append(output)
+        layer = {"op": "attention", "fused": True, "causal": bool(arguments.get("is_causal"))}
+        weights = self._counted(self._weights.get(id(arguments.get("attn_mask")), {}))
+        self.graph.add(name, "attention", layer, [id(each) for each in operands], {id(output): output.shape}, *weights)
+        return output
+
+    def _prepare(self, name: str, factors: list[torch.Tensor]) -> None:
+        """Notes whether the next layer is recomputed, and adds those of its factors that no sample reaches."""
+        call = _checkpoint_call()
+        group = f"checkpoint{len(self._checkpoints) + 1}"
+        self.graph.recompute_group = self._checkpoints.setdefault(call, group) if call else None
+        for factor in factors:
+            if id(factor) not in self.graph and any(extent % TRACER_BATCH == 0 for extent in factor.shape):
+                self.graph.add_source(name, id(factor), factor.shape, *self._counted(self._weights.pop(id(factor), {})))
 
     def _counted(self, weights: dict[int, int]) -> tuple[dict[Hashable, int], bool]:
         """The weights that a layer counts, and whether it is frozen."""
@@ -157,7 +202,7 @@ def import_module(module: torch.nn.Module, sample: Any) -> dict[str, Any]:
         hook for child in names for hook in (child.register_forward_pre_hook(enter), child.register_forward_hook(leave))
     ]
     try:
-        with recorder:
+        with recorder, attention_handled_by(recorder.attend):
             torch.func.functional_call(module, state, unnamed, named)
     except (RuntimeError, ValueError, TypeError) as error:
         where = f"{type(module).__name__}.{recorder.scope[-1]}".rstrip(".")
