@@ -1,11 +1,14 @@
 #include <fmt/format.h>
 
+#include <filesystem>
+
 #include "bindings/verbs/verb.hpp"
 #include "core/input/catalog.hpp"
 #include "core/input/load.hpp"
 #include "core/input/text.hpp"
 #include "models/parameters/table.hpp"
 #include "studies/formats/schemas.hpp"
+#include "studies/formats/workload_format.hpp"
 
 namespace epochcast::bindings {
 namespace {
@@ -50,7 +53,17 @@ Json run_list(const Input& arguments, Session& /*session*/) {
   return rows;
 }
 
+/// A workload's file or object, or a Hugging Face config, as the workload that it stands for.
+Json shown_workload(const Input& reference) {
+  const Input workload = resolve_workload(reference);
+  parse_workload(workload);  // Refuses what `predict` would.
+  Json shown = workload.json();
+  shown.erase("extends");
+  return shown;
+}
+
 Json run_show(const Input& arguments, Session& /*session*/) {
+  if (arguments.at("name").is_object()) return shown_workload(arguments.at("name"));
   const std::string name = arguments.at("name").text();
   std::vector<std::string_view> names;
   for (const std::string_view kind : kListedKinds) {
@@ -62,6 +75,7 @@ Json run_show(const Input& arguments, Session& /*session*/) {
     for (const std::string_view known : catalog_names(kind)) names.push_back(known);
   }
   if (const auto schemas = generated_schemas(); schemas.contains(name)) return schemas.at(name);
+  if (std::error_code ignored; std::filesystem::exists(name, ignored)) return shown_workload(arguments.at("name"));
   arguments.fail("name", fmt::format("{} is not in the catalog; {}", quoted(name), suggest(name, names)));
 }
 
@@ -79,7 +93,8 @@ Verb show_verb() {
   return {"show",
           "Print a catalog entry with its sources, as a file to start your own from",
           {{"name", Option::kArgument,
-            "A name from `list`; or scenario.schema.json, platform.schema.json or workload.schema.json"}},
+            "A name from `list`, a Hugging Face config.json, or scenario.schema.json, platform.schema.json or "
+"workload.schema.json"}},
           run_show};
 }
 

@@ -4,7 +4,6 @@
 
 #include "bindings/verbs/arguments.hpp"
 #include "bindings/verbs/text_table.hpp"
-#include "core/input/load.hpp"
 #include "studies/formats/workload_format.hpp"
 #include "studies/layers/list_layers.hpp"
 
@@ -12,12 +11,14 @@ namespace epochcast::bindings {
 namespace {
 
 Json run_layers(const Input& arguments, Session& /*session*/) {
-  const Workload workload = parse_workload(resolve(arguments.at("workload"), "workload"));
-  const PassSetup setup{
+  const Workload workload = parse_workload(resolve_workload(arguments.at("workload")));
+  PassSetup setup{
       .precision = arguments.has("precision") ? parse_precision(arguments.at("precision")) : Precision::kFp32,
       .local_batch = arguments.count_or("batch", 1, 1, 1'000'000'000),
       .model_parallel = arguments.count_or("model_parallel", 1, 1, 1'000'000),
       .ideal = arguments.flag_or("ideal", false)};
+  if (const auto given = arguments.find("attention")) setup.attention = static_cast<Attention>(given->choice(kAttentionNames));
+  if (const auto given = arguments.find("recompute")) setup.recompute = static_cast<Recompute>(given->choice(kRecomputeNames));
   const std::optional<Device> device =
       arguments.has("device") ? std::optional(load_device(arguments.at("device"))) : std::nullopt;
   const Calibration calibration = calibration_argument(arguments);
@@ -61,7 +62,9 @@ Verb layers_verb() {
           "List a workload's layers with their shapes, work, and time on a device",
           {{"workload", Option::kArgument, "A catalog name or a file"},
            {"device", Option::kValue, "A catalog name or a file; without it there are no times"},
-           {"precision", Option::kValue, "fp64, fp32 (the default), tf32, bf16 or mixed-fp16"},
+           {"precision", Option::kValue, "fp64, fp32 (the default), tf32, bf16, mixed-fp16, fp8, mxfp8 or fp4"},
+           {"attention", Option::kValue, "fused or unfused; default: as each layer says"},
+           {"recompute", Option::kValue, "none, selective or full; default: as each layer says"},
            {"batch", Option::kValue, "Samples on one replica; default 1"},
            {"model_parallel", Option::kValue, "Devices that split each sample; the figures are for one of them"},
            {"ideal", Option::kFlag, "A plain roofline"},

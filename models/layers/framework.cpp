@@ -64,8 +64,9 @@ Duration waiting_time(const Duration& running, const Duration& issuing, double o
   return Duration(pow(pow(running.amount(), overlap) + pow(issuing.amount(), overlap), 1 / overlap)) - running;
 }
 
-DeviceWork run_in_framework(const Network& network, StepWork work, const Framework& framework, LayerDetail detail) {
+DeviceWork run_in_framework(const Network& listed, StepWork work, const Framework& framework, LayerDetail detail) {
   DeviceWork result{std::move(work)};
+  const Network& network = result.work.network ? *result.work.network : listed;
   std::vector<LayerWork>& layers = result.work.layers;
   std::vector<AlikeLayers> operations(network.operations.size());
   for (std::size_t i = 0; i < layers.size(); ++i) {

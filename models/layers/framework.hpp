@@ -65,8 +65,8 @@ enum class LayerDetail : std::uint8_t { kEachLayer, kSumsOnly };
 ///     pass + optimiser = stated + (running^p + issuing^p)^(1/p)
 ///
 /// Times that the user stated are left alone. Where they are most of the pass they hold the host's time too, and `host`
-/// is zero. `work` must be that of `network`. With kSumsOnly, the result has no layers.
-DeviceWork run_in_framework(const Network& network, StepWork work, const Framework& framework,
+/// is zero. `work` must be that of `listed`. With kSumsOnly, the result has no layers.
+DeviceWork run_in_framework(const Network& listed, StepWork work, const Framework& framework,
                             LayerDetail detail = LayerDetail::kEachLayer);
 
 }  // namespace epochcast::models

@@ -84,6 +84,7 @@ bool level_measured(const Calibration& calibration, KernelKind kind, std::string
 }  // namespace
 
 bool uses_matrix_units(const Device& device, Precision precision) {
+  if (is_narrow(precision)) return device.matrix_units && device.peak(precision) > device.peak(Precision::kFp32);
   const bool low = precision == Precision::kTf32 || precision == Precision::kBf16 || precision == Precision::kMixedFp16;
   return low && device.matrix_units && device.peaks[static_cast<std::size_t>(precision)].value() > 0;
 }

@@ -199,7 +199,7 @@ Hardware hardware_of(const Device& device, Precision precision, double arithmeti
   Hardware hardware{.product_peak = arithmetic * device.peak(precision),
                     .vector_peak = arithmetic * device.peak(matrix ? Precision::kFp32 : precision),
                     .bandwidth = bandwidth * device.memory_bandwidth,
-                    .element = PassShare{precision}.element(),
+                    .element = element_size(precision),
                     .units = device.units > 0 ? static_cast<double>(device.units)
                                               : std::ceil(arithmetic * device.peak(Precision::kFp32) / kTypicalUnit),
                     .matrix = matrix,

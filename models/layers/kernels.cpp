@@ -63,15 +63,57 @@ void add_product_kernels(double rows, double in, double out, double products, bo
   kernels.emplace_back(gemm_kernel(in, out, rows, products, element, kBackwardFilter)).backward = true;
 }
 
-/// Scores, their softmax and the weighted values, as separate kernels.
+/// A device's part of one sample's attention.
+struct AttentionSizes {
+  double heads, queries, keys, key_width, value_width;
+
+  [[nodiscard]] double scores() const { return heads * queries * keys; }
+};
+
+/// Devices divide the queries of [tokens, features], and otherwise the heads.
+AttentionSizes attention_sizes(const Operation& operation, const PassShare& share) {
+  const TensorShape& input = operation.input;
+  const auto heads = static_cast<double>(operation.groups);
+  const auto queries = static_cast<double>(input[input.size() - 2]);
+  AttentionSizes sizes{.heads = heads,
+                       .queries = queries,
+                       .keys = static_cast<double>(operation.inner),
+                       .key_width = element_count(input) / (heads * queries),
+                       .value_width = element_count(operation.output) / (heads * queries)};
+  if (input.size() == 2) {
+    sizes.queries = std::ceil(queries / static_cast<double>(share.row_parts));
+  } else {
+    sizes.heads = heads * share.elements(operation.output) / element_count(operation.output);
+  }
+  return sizes;
+}
+
+/// One kernel for each pass, which is timed as a product of the queries with the keys that they see. The backward pass
+/// works out the scores again, and so has five products for the two of the forward pass (Dao 2023, arXiv:2307.08691).
+void add_fused_attention_kernels(const Operation& operation, const PassShare& share, std::vector<Kernel>& kernels) {
+  constexpr double kBackwardRatio = 2.5;
+  const AttentionSizes sizes = attention_sizes(operation, share);
+  const double seen = operation.causal ? sizes.keys / 2 : sizes.keys;
+  const double width = sizes.key_width + sizes.value_width;
+  const double part = share.elements(operation.output) / element_count(operation.output);
+  const Bytes operands = (operation.read + element_count(operation.output)) * part * share.batch * share.element();
+  for (const bool backward : {false, true}) {
+    Kernel& kernel = kernels.emplace_back(gemm_kernel(sizes.queries, seen, backward ? kBackwardRatio * width : width,
+                                                      sizes.heads * static_cast<double>(share.batch), share.element(),
+                                                      backward ? KernelPass::kBackwardData : KernelPass::kForward));
+    kernel.backward = backward;
+    kernel.bytes = backward ? 2 * operands : operands;  // With their gradients.
+  }
+}
+
+/// Scores, their softmax and the weighted values, as separate kernels. A mask saves nothing here.
 void add_attention_kernels(const Operation& operation, const PassShare& share, std::vector<Kernel>& kernels) {
-  const double queries = std::ceil(static_cast<double>(operation.input[0]) / static_cast<double>(share.row_parts));
-  const auto keys = static_cast<double>(operation.inner);
-  const double width = static_cast<double>(operation.input[1]) / static_cast<double>(operation.groups);
-  const double heads = static_cast<double>(operation.groups) * static_cast<double>(share.batch);
-  add_product_kernels(queries, width, keys, heads, true, share.element(), kernels);
-  add_product_kernels(queries, keys, width, heads, true, share.element(), kernels);
-  const Bytes scores = heads * queries * keys * share.element();
+  if (operation.fused) return add_fused_attention_kernels(operation, share, kernels);
+  const AttentionSizes sizes = attention_sizes(operation, share);
+  const double heads = sizes.heads * static_cast<double>(share.batch);
+  add_product_kernels(sizes.queries, sizes.key_width, sizes.keys, heads, true, share.element(), kernels);
+  add_product_kernels(sizes.queries, sizes.keys, sizes.value_width, heads, true, share.element(), kernels);
+  const Bytes scores = heads * sizes.queries * sizes.keys * share.element();
   kernels.push_back(streaming_kernel(KernelKind::kNorm, false, 2 * scores));
   kernels.push_back(streaming_kernel(KernelKind::kNorm, true, 3 * scores));
 }
@@ -235,14 +277,22 @@ std::vector<Count> spatial_grid(const Workload& workload, Count devices) {
 }
 
 double kept_elements(const NetworkLayer& layer, const Operation& operation, const PassShare& share) {
-  const bool attention = operation.op->family == OpFamily::kAttention && operation.learns();
-  const double scores =
-      attention ? element_count(std::array{operation.groups, operation.inner, operation.input[0]}) : 0;
   const PassShare own = share.of(operation);
-  const double kept = (layer.kept ? own.elements(operation.output) : 0) + scores / static_cast<double>(own.row_parts) +
-                      operation.stated.activations.value() / sizeof(float) / own.devices();
+  double kept = (layer.kept ? own.elements(operation.output) : 0) +
+                operation.stated.activations.value() / sizeof(float) / own.devices();
+  if (operation.op->family == OpFamily::kAttention && operation.learns()) {
+    // In place of its scores, a fused kernel keeps each query's sum of them, in fp32.
+    const AttentionSizes sizes = attention_sizes(operation, own);
+    kept += operation.fused ? sizes.heads * sizes.queries * (Bytes(sizeof(float)) / own.element()) : sizes.scores();
+  }
   // A gradient that is differentiated again is kept beside its tensor.
   return operation.execution.differentiated ? 2 * kept : kept;
+}
+
+double lasting_elements(const NetworkLayer& layer, const Operation& operation, const PassShare& share) {
+  if (layer.segment == 0) return kept_elements(layer, operation, share);
+  if (!layer.lasting) return 0;
+  return share.of(operation).elements(operation.output) * (operation.execution.differentiated ? 2 : 1);
 }
 
 Kernel gemm_kernel(double m, double n, double k, double products, Bytes element, KernelPass pass) {

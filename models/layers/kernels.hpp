@@ -64,6 +64,8 @@ std::vector<Count> spatial_grid(const Workload& workload, Count devices);
 
 /// The elements per sample that a layer keeps for the backward pass.
 double kept_elements(const NetworkLayer& layer, const Operation& operation, const PassShare& share);
+/// Those of them that stay in memory from the forward pass on. A recomputed group makes the rest again.
+double lasting_elements(const NetworkLayer& layer, const Operation& operation, const PassShare& share);
 
 Kernel gemm_kernel(double m, double n, double k, double products, Bytes element, KernelPass pass);
 

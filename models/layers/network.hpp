@@ -82,6 +82,8 @@ struct Operation {
   Count groups = 1;  ///< Of a convolution; or the independent products of matmul and attention.
   Count inner = 1;   ///< The length of matmul's sums; or attention's keys.
   bool transposed = false, bias = false;
+  bool fused = false;     ///< Of attention: one kernel, whose scores never go to memory.
+  bool causal = false;    ///< Of attention: a query sees only the keys up to its own place.
   double parameters = 0;  ///< Those that are trained, and that no earlier layer has.
   double frozen_parameters = 0;
   bool weight_gradient = false;  ///< It has weights that learn, its own or shared.
@@ -95,21 +97,36 @@ struct Operation {
   auto operator<=>(const Operation&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
+/// A layer's output, or an input that the workload states.
+struct NetworkTensor {
+  double elements = 0;
+  std::size_t storage = 0;  ///< The tensor whose memory it uses: itself, unless it is a view.
+};
+
 struct NetworkLayer {
   std::string name;
-  std::size_t operation;  ///< In Network::operations.
-  bool kept = false;      ///< Its output stays in memory until the backward pass.
-  /// From 1, the recomputed group during whose backward pass alone it is kept; or 0.
-  std::size_t segment = 0;
+  std::size_t operation = 0;        ///< In Network::operations.
+  std::vector<std::size_t> inputs;  ///< In Network::tensors, as is `output`.
+  std::size_t output = 0;
+  std::size_t block = 0;    ///< From 1, the copy of the outermost repeated block that it is in; or 0.
+  std::size_t segment = 0;  ///< From 1, the recomputed group that it is in; or 0.
+  bool kept = false;        ///< A backward pass needs its output.
+  bool lasting = false;     ///< That stays in memory from the forward pass on, and is not made again by its group.
 };
 
 struct Network {
   TensorShape input;
   std::vector<NetworkLayer> layers;
   std::vector<Operation> operations;  ///< Each distinct one once, so that it is costed once.
+  std::vector<NetworkTensor> tensors;
   double kept_inputs = 0;             ///< Elements that are kept but are no layer's output.
 
   [[nodiscard]] const Operation& operation(const NetworkLayer& layer) const { return operations[layer.operation]; }
 };
+
+/// Works out `kept` and `lasting` of each layer, and `kept_inputs`.
+void mark_kept_tensors(Network& network);
+/// Leaves each distinct operation in the network once.
+void share_equal_operations(Network& network);
 
 }  // namespace epochcast::models

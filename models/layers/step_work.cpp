@@ -5,6 +5,7 @@
 #include <map>
 
 #include "models/layers/kernel_time.hpp"
+#include "models/layers/network_as_run.hpp"
 
 namespace epochcast::models {
 namespace {
@@ -42,7 +43,7 @@ LayerWork layer_work(const Operation& operation, const PassShare& share, std::ve
   work.gradient = Bytes(sizeof(float)) * operation.parameters;
   if (operation.op->family == OpFamily::kTimed) {
     work.forward = operation.stated.forward;
-    work.backward = operation.stated.backward;
+    work.backward = operation.stated.backward + (operation.execution.recomputed ? operation.stated.forward : Seconds());
     work.stated = true;
     return work;
   }
@@ -69,10 +70,29 @@ LayerWork layer_work(const Operation& operation, const PassShare& share, std::ve
   return work;
 }
 
+void set_layer_sizes(const PassShare& share, StepWork& work) {
+  const Network& network = *work.network;
+  const Bytes of_batch = share.element() * share.batch;
+  std::map<std::size_t, Bytes> segments;
+  for (std::size_t i = 0; i < network.layers.size(); ++i) {
+    const NetworkLayer& layer = network.layers[i];
+    const Operation& operation = network.operation(layer);
+    LayerWork& sized = work.layers[i];
+    sized.weights = (operation.parameters + operation.frozen_parameters) * share.element();
+    if (operation.op->family == OpFamily::kTimed) continue;
+    sized.output = share.of(operation).elements(operation.output) * of_batch;
+    sized.kept = lasting_elements(layer, operation, share) * of_batch;
+    if (layer.segment != 0) segments[layer.segment] += kept_elements(layer, operation, share) * of_batch - sized.kept;
+    if (i == 0) sized.kept += network.kept_inputs / share.devices() * of_batch;
+  }
+  for (std::size_t i = 0; i < network.layers.size() && !segments.empty(); ++i)
+    work.layers[i].remade = segments[network.layers[i].segment];
+}
+
 /// Weights, gradients and optimiser state, then for each sample what the backward pass needs and its two largest
 /// gradients at a time. Recomputed groups take turns. Libraries' workspaces shrink to fit, and are left out.
 void fit_in_memory(const Workload& workload, const Device& device, const PassShare& share, StepWork& work) {
-  const Network& network = *workload.network;
+  const Network& network = *work.network;
   const Bytes element = share.element();
   const Bytes master = std::max(element, Bytes(sizeof(float)));
   const Bytes weight = master + (element < master ? element : Bytes());
@@ -86,7 +106,9 @@ void fit_in_memory(const Workload& workload, const Device& device, const PassSha
     const Operation& operation = network.operation(layer);
     if (operation.op->family == OpFamily::kTimed) continue;
     known = true;
-    (layer.segment == 0 ? kept : segments[layer.segment]) += kept_elements(layer, operation, share);
+    const double lasting = lasting_elements(layer, operation, share);
+    kept += lasting;
+    if (layer.segment != 0) segments[layer.segment] += kept_elements(layer, operation, share) - lasting;
     largest = std::max(largest, share.of(operation).elements(operation.output));
   }
   double recomputed = 0;
@@ -101,19 +123,29 @@ void fit_in_memory(const Workload& workload, const Device& device, const PassSha
 
 StepWork step_work(const Workload& workload, const Device& device, const PassSetup& setup,
                    const Calibration& calibration) {
-  const Network& network = *workload.network;
   StepWork work;
+  work.network = network_as_run(workload.network, setup.attention, setup.recompute);
+  const Network& network = *work.network;
   work.grid = spatial_grid(workload, setup.model_parallel);
   const PassShare share{setup.precision, setup.local_batch, work.grid};
-  const KernelTimer timer(device, setup.precision, KernelSetting::kInNetwork, calibration, setup.tuning);
-  const auto time_of = [&](const Kernel& kernel) {
-    return setup.ideal ? roofline_time(kernel, device, setup.precision) : timer.time_and_savings(kernel);
+  const auto timer_in = [&](Precision precision) {
+    return [&, precision, timer = KernelTimer(device, precision, KernelSetting::kInNetwork, calibration, setup.tuning)](
+               const Kernel& kernel) {
+      return setup.ideal ? roofline_time(kernel, device, precision) : timer.time_and_savings(kernel);
+    };
   };
+  const auto time_of = timer_in(working_precision(setup.precision));
+  const auto narrow_time_of = is_narrow(setup.precision) ? std::optional(timer_in(setup.precision)) : std::nullopt;
   std::vector<Kernel> kernels;
   std::vector<LayerWork> distinct;
   distinct.reserve(network.operations.size());
-  for (const Operation& operation : network.operations)
-    distinct.push_back(layer_work(operation, share, kernels, time_of));
+  for (const Operation& operation : network.operations) {
+    const bool narrow = narrow_time_of && operation.op->family == OpFamily::kDense;
+    const auto time_in_layer = [&](const Kernel& kernel) {
+      return narrow && is_product(kernel.kind) ? (*narrow_time_of)(kernel) : time_of(kernel);
+    };
+    distinct.push_back(layer_work(operation, share, kernels, time_in_layer));
+  }
   work.layers.reserve(network.layers.size());
   for (const NetworkLayer& layer : network.layers)
     work.layers.emplace_back(distinct[layer.operation]).name = layer.name;
@@ -121,15 +153,7 @@ StepWork step_work(const Workload& workload, const Device& device, const PassSet
   work.optimizer_stated = workload.optimizer_time || std::ranges::all_of(distinct, &LayerWork::stated);
   work.optimizer = work.optimizer_stated ? Duration(workload.optimizer_time.value_or(Seconds()))
                                          : time_of(optimizer_kernel(workload, setup.precision)).time;
-  for (std::size_t i = 0; i < network.layers.size(); ++i) {
-    const NetworkLayer& layer = network.layers[i];
-    const Operation& operation = network.operation(layer);
-    work.layers[i].weights = (operation.parameters + operation.frozen_parameters) * share.element();
-    if (operation.op->family == OpFamily::kTimed) continue;
-    const Bytes of_batch = share.element() * share.batch;
-    work.layers[i].output = share.of(operation).elements(operation.output) * of_batch;
-    if (layer.segment == 0) work.layers[i].kept = kept_elements(layer, operation, share) * of_batch;
-  }
+  set_layer_sizes(share, work);
   fit_in_memory(workload, device, share, work);
   return work;
 }

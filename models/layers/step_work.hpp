@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -44,6 +45,7 @@ struct LayerWork {
   RowExchange rows;
   Bytes output;   ///< Of a pass on one device. A pipeline that is cut after the layer sends it on.
   Bytes kept;     ///< What stays in memory from its forward pass until its backward pass.
+  Bytes remade;   ///< What its recomputed group holds besides, during its own backward pass. Groups take turns.
   Bytes weights;  ///< Trained or frozen, in the precision that the passes use.
 
   /// Whether quicker memory would shorten it more than quicker arithmetic.
@@ -56,6 +58,7 @@ struct LayerWork {
 
 struct StepWork {
   std::vector<LayerWork> layers;  ///< In forward order.
+  std::shared_ptr<const Network> network;  ///< The workload's, with the setup's attention and recomputation.
   Duration optimizer;
   bool optimizer_stated = false;
   std::vector<Count> grid;  ///< How `model_parallel` devices tile a sample, such as {4, 4}.

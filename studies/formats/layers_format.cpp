@@ -24,7 +24,7 @@ constexpr std::array<std::string_view, 3> kSplitNames{"space", "rows", "none"};
 /// The keys that any entry may have, and these.
 std::vector<std::string_view> entry_keys(std::vector<std::string_view> keys) {
   keys.insert(keys.end(), {"name", "from", "input", "repeat", "then", "frozen", "shared", "forward_passes",
-                           "differentiate", "split"});
+                           "differentiate", "split", "recompute_group"});
   return keys;
 }
 
@@ -58,7 +58,7 @@ void check_execution(const LayerFields& fields, const Operation& operation) {
 
 /// Whether the operator's shapes give it a count of parameters, which `parameters` may replace.
 bool infers_parameters(const Operator& op) {
-  return op.family == OpFamily::kConv || op.family == OpFamily::kDense || op.name.ends_with("norm");
+  return op.family == OpFamily::kConv || op.family == OpFamily::kDense || op.family == OpFamily::kAttention || op.name.ends_with("norm");
 }
 
 /// What an entry says of a layer's weights, beyond their shapes.
@@ -90,24 +90,17 @@ class NetworkBuilder {
     const LayerFields::Bindings bindings{checked_values(workload)};
     Scope scope{.bindings = &bindings, .input = add_tensor(network_.input, false)};
     add_list(workload.at("layers"), scope);
-    if (operations_.empty()) workload.fail("layers", "has no layer");
+    if (network_.operations.empty()) workload.fail("layers", "has no layer");
   }
 
   Network finish() && {
-    std::map<Operation, std::size_t> distinct;
-    for (const Tensor& tensor : tensors_) {
-      if (!tensor.layer) {
-        network_.kept_inputs += tensor.kept ? element_count(tensor.shape) : 0;
-        continue;
-      }
-      Operation& operation = operations_[*tensor.layer];
-      operation.extra_readers = tensor.learns ? std::max<Count>(tensor.readers - 1, 0) : 0;
-      const auto [found, fresh] = distinct.try_emplace(operation, distinct.size());
-      if (fresh) network_.operations.push_back(std::move(operation));
-      network_.layers[*tensor.layer].operation = found->second;
-      network_.layers[*tensor.layer].kept = tensor.kept;
-      network_.layers[*tensor.layer].segment = tensor.segment;
+    for (const NetworkLayer& layer : network_.layers) {
+      const Tensor& output = tensors_[layer.output];
+      network_.operations[layer.operation].extra_readers = output.learns ? std::max<Count>(output.readers - 1, 0) : 0;
     }
+    for (const Tensor& tensor : tensors_) network_.tensors.push_back({element_count(tensor.shape), tensor.storage});
+    mark_kept_tensors(network_);
+    share_equal_operations(network_);
     return std::move(network_);
   }
 
@@ -115,17 +108,14 @@ class NetworkBuilder {
   struct Tensor {
     TensorShape shape;
     bool learns;          ///< It depends on a parameter, and so has a gradient.
-    std::size_t storage;  ///< The tensor whose memory it uses: itself, unless it is a view.
-    std::optional<std::size_t> layer;
-    bool kept = false;
+    std::size_t storage;  ///< As in NetworkTensor.
     Count readers = 0;
-    std::size_t segment = 0;  ///< As in NetworkLayer.
   };
   /// What an entry hands down to the layers within it.
   struct Manner {
     bool frozen = false, shared = false;
     Execution execution;
-    std::size_t segment = 0;
+    std::size_t segment = 0, block = 0;  ///< As in NetworkLayer.
   };
   struct Scope {
     const Scope* outer = nullptr;
@@ -134,7 +124,7 @@ class NetworkBuilder {
     int depth = 0;
     Manner manner;
     std::size_t input = 0, previous = 0;
-    std::map<std::string, std::size_t> named;
+    std::map<std::string, std::size_t> named, recomputed_groups;
   };
 
   void collect_variables(const Json& value) {
@@ -186,21 +176,10 @@ class NetworkBuilder {
     return all;
   }
 
-  /// A recomputed group needs what it reads from outside, and what others need of it outlasts it.
-  void keep_inputs(const std::vector<std::size_t>& inputs, bool needed, std::size_t segment) {
-    for (const std::size_t input : inputs) {
-      Tensor& tensor = tensors_[tensors_[input].storage];
-      const bool crosses = tensor.segment != segment;
-      if (!needed && !(crosses && segment != 0)) continue;
-      tensor.kept = true;
-      if (crosses) tensor.segment = 0;
-    }
-  }
-
   std::size_t add_layer(const OperatorFormat& op, const LayerFields& fields, std::string name,
                         const std::vector<std::size_t>& inputs, const Manner& manner,
                         const std::optional<Input>& parameters) {
-    if (operations_.size() == kMostLayers) fields.fail(fmt::format("more than {} layers", kMostLayers));
+    if (network_.operations.size() == kMostLayers) fields.fail(fmt::format("more than {} layers", kMostLayers));
     std::vector<TensorShape> shapes;
     bool learns = manner.execution.differentiated;
     for (const std::size_t input : inputs) {
@@ -208,21 +187,19 @@ class NetworkBuilder {
       learns = learns || tensors_[input].learns;
       if (op.name != "slice") ++tensors_[input].readers;
     }
-    Operation& operation = operations_.emplace_back(infer_operation(op, fields, shapes));
+    Operation& operation = network_.operations.emplace_back(infer_operation(op, fields, shapes));
     operation.input_gradient = learns;
     operation.execution = manner.execution;
     check_execution(fields, operation);
     WeightUse{manner.frozen, manner.shared, parameters}.apply(fields, operation);
-    // A product with fixed weights passes its gradient on without looking at its input.
-    const bool linear = op.family == OpFamily::kConv || op.family == OpFamily::kDense;
-    keep_inputs(inputs, op.keeps == Keeps::kInput && (linear ? operation.weight_gradient : operation.learns()),
-                manner.segment);
     const std::size_t output = add_tensor(operation.output, operation.learns());
-    tensors_[output].layer = network_.layers.size();
-    tensors_[output].segment = manner.segment;
-    tensors_[output].kept = op.keeps == Keeps::kOutput && operation.learns();
     if (op.family == OpFamily::kView) tensors_[output].storage = tensors_[inputs[0]].storage;
-    network_.layers.push_back({std::move(name), 0});
+    network_.layers.push_back({.name = std::move(name),
+                               .operation = network_.layers.size(),
+                               .inputs = inputs,
+                               .output = output,
+                               .block = manner.block,
+                               .segment = manner.segment});
     return output;
   }
 
@@ -259,18 +236,30 @@ class NetworkBuilder {
     return op;
   }
 
-  void add_once(const Input& entry, const std::string& name, bool first, Scope& scope) {
+  /// Entries of one list that name the same `recompute_group` are one group, unless they are within another.
+  void join_recomputed_group(const LayerFields& fields, Scope& scope, Manner& manner) {
+    const std::optional<Input> group = fields.find("recompute_group");
+    if (!group || manner.segment != 0) return;
+    const auto [found, fresh] = scope.recomputed_groups.try_emplace(group->text(), segments_ + 1);
+    if (fresh) ++segments_;
+    manner.segment = found->second;
+    manner.execution.recomputed = true;
+  }
+
+  void add_once(const Input& entry, const std::string& name, bool first, bool repeated, Scope& scope) {
     const LayerFields fields(entry, name, scope.bindings);
     if (++entries_ > kMostEntries) fields.fail(fmt::format("more than {} layers", kMostLayers));
     // A repeat goes on from the one before, unless it joins several inputs.
     const std::optional<Input> from = fields.find("from");
     const bool chained = !first && !entry.has("input") && !(from && from->is_list());
     const std::vector<std::size_t> inputs = chained ? std::vector{scope.previous} : sources(fields, scope);
-    const Manner manner{fields.flag_or("frozen", scope.manner.frozen), fields.flag_or("shared", scope.manner.shared),
-                        execution_of(fields, scope.manner.execution), scope.manner.segment};
+    Manner manner{fields.flag_or("frozen", scope.manner.frozen), fields.flag_or("shared", scope.manner.shared),
+                  execution_of(fields, scope.manner.execution), scope.manner.segment, scope.manner.block};
+    join_recomputed_group(fields, scope, manner);
+    const bool is_block = entry.has("block") || entry.has("layers");
+    if (is_block && repeated && manner.block == 0) manner.block = ++repeated_blocks_;
     scope.previous =
-        entry.has("block") || entry.has("layers")
-            ? add_block(entry, fields, name, inputs, scope, manner)
+        is_block ? add_block(entry, fields, name, inputs, scope, manner)
             : add_layer(checked_operator(entry, fields), fields, name, inputs, manner, fields.find("parameters"));
     if (const std::optional<Input> then = fields.find("then")) {
       for (const Input& follower : then->items()) {
@@ -299,7 +288,7 @@ class NetworkBuilder {
       }
       for (Count i = 1; i <= repeat; ++i) {
         add_once(entry, repeat == 1 ? scope.prefix + name : fmt::format("{}{}.{}", scope.prefix, name, i), i == 1,
-                 scope);
+ repeat > 1, scope);
       }
       if (repeat == 0 && entry.has("from")) scope.previous = sources(fields, scope)[0];
       if (entry.has("name")) scope.named[name] = scope.previous;
@@ -310,9 +299,8 @@ class NetworkBuilder {
   std::vector<std::string_view> variables_;
   std::set<const Json*> checked_;
   Network network_;
-  std::vector<Operation> operations_;
   std::vector<Tensor> tensors_;
-  std::size_t entries_ = 0, segments_ = 0;
+  std::size_t entries_ = 0, segments_ = 0, repeated_blocks_ = 0;
 };
 
 }  // namespace
@@ -355,12 +343,16 @@ SectionInfo layer_fields() {
       {"forward_passes", NumberType(),
        "How often a step runs it forward, on average. Only the last pass has a gradient."},
       {"recompute", FlagType(), "The block or group keeps only its inputs, and the backward pass runs it again."},
+      {"recompute_group", TextType(), "Entries of one list that have the same are recomputed together."},
       {"differentiate", FlagType(), "Its input's gradient is a result of the network, as forces are of an energy."},
       {"split", ChoiceType(kSplitNames), "How the devices of `model_parallel` divide it."},
       {"rows", length, "Of the output of `gather` or `scatter`."},
       {"channels", length, "Of the output."},
       {"features", length, "Of the output."},
       {"heads", length, "Of attention."},
+      {"kv_heads", length, "Of attention's keys and values."},
+      {"fused", FlagType(), "Attention's scores never go to memory."},
+      {"causal", FlagType(), "A query sees only the keys up to its own place."},
       {"kernel", axes, "Of the window."},
       {"stride", axes, "Of the window."},
       {"dilation", axes, "Of the window."},

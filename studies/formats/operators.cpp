@@ -132,18 +132,47 @@ void infer_matmul(const LayerFields& fields, Shapes inputs, Operation& operation
   operation.output.back() = b.back();
 }
 
+/// Of [tokens, features], in which the heads lie side by side.
+void infer_heads_in_features(const LayerFields& fields, const TensorShape& key, const TensorShape& value,
+                             Operation& operation) {
+  const TensorShape& query = operation.input;
+  const Count heads = fields.at("heads").count(1, kLongestAxis);
+  const Count kv_heads = fields.count_or("kv_heads", heads);
+  if (query[1] % heads != 0) fields.fail(fmt::format("{} heads do not divide {} features", heads, query[1]));
+  if (heads % kv_heads != 0) fields.fail(fmt::format("{} kv_heads do not divide {} heads", kv_heads, heads));
+  if (key[1] != query[1] / heads * kv_heads) fail_to_join(fields, query, key);
+  if (value[1] % kv_heads != 0) fail_to_join(fields, key, value);
+  operation.groups = heads;
+  operation.output[1] = value[1] / kv_heads * heads;
+}
+
+/// Of [..., tokens, width], whose leading axes count the heads.
+void infer_heads_in_axes(const LayerFields& fields, const TensorShape& key, const TensorShape& value,
+                         Operation& operation) {
+  const TensorShape& query = operation.input;
+  if (fields.find("heads") || fields.find("kv_heads"))
+    fields.fail(fmt::format("`heads` needs [tokens, features], and its input is {}", shape_text(query)));
+  const auto heads_of = [](const TensorShape& shape) {
+    return static_cast<Count>(element_count(std::span(shape).first(shape.size() - 2)));
+  };
+  if (key.back() != query.back() || heads_of(query) % heads_of(key) != 0) fail_to_join(fields, query, key);
+  operation.groups = heads_of(query);
+  operation.output.back() = value.back();
+}
+
 void infer_attention(const LayerFields& fields, Shapes inputs, Operation& operation) {
   if (inputs.size() != 1) need_inputs(fields, inputs, 3);
   const TensorShape& query = inputs[0];
   const TensorShape& key = inputs[inputs.size() / 2];
-  if (query.size() != 2) fields.fail(fmt::format("needs [tokens, features], and its input is {}", shape_text(query)));
-  if (key.size() != 2 || key[1] != query[1]) fail_to_join(fields, query, key);
-  if (inputs.back() != key) fail_to_join(fields, key, inputs.back());
-  operation.groups = fields.at("heads").count(1, kLongestAxis);
-  if (query[1] % operation.groups != 0) {
-    fields.fail(fmt::format("{} heads do not divide {} features", operation.groups, query[1]));
-  }
-  operation.inner = key[0];
+  const TensorShape& value = inputs.back();
+  if (query.size() < 2) fields.fail(fmt::format("needs [tokens, features], and its input is {}", shape_text(query)));
+  if (key.size() != query.size()) fail_to_join(fields, query, key);
+  if (!std::equal(key.begin(), key.end() - 1, value.begin(), value.end() - 1)) fail_to_join(fields, key, value);
+  (query.size() == 2 ? infer_heads_in_features : infer_heads_in_axes)(fields, key, value, operation);
+  if (inputs.size() == 1) operation.read *= 3;
+  operation.inner = key[key.size() - 2];
+  operation.fused = fields.flag_or("fused", false);
+  operation.causal = fields.flag_or("causal", false);
 }
 
 void infer_scaled_norm(const LayerFields& fields, Shapes inputs, Operation& operation) {
@@ -247,7 +276,7 @@ std::vector<OperatorFormat> make_operators() {
       {{"conv-transpose", kConv, kInput}, infer_conv, conv_transpose},
       {{"dense", kDense, kInput}, infer_dense, {"features", "bias"}},
       {{"matmul", kMatmul, kInput}, infer_matmul, {"transpose"}},
-      {{"attention", kAttention, kInput}, infer_attention, {"heads"}},
+      {{"attention", kAttention, kInput}, infer_attention, {"heads", "kv_heads", "fused", "causal"}},
       {{"maxpool", kPool, kInput, {1, 2}, {2, 2}}, infer_pool, pool},
       {{"avgpool", kPool, kNothing, {1, 1}, {1, 1}}, infer_pool, pool},
       {{"upsample", kPool, kNothing, {1, 1}, {1, 1}}, infer_upsample, {"shape", "scale"}},

@@ -8,6 +8,7 @@
 
 #include "core/interval.hpp"
 #include "models/layers/kernels.hpp"
+#include "models/layers/network_as_run.hpp"
 #include "studies/layers/layer_columns.hpp"
 
 namespace epochcast::studies {
@@ -35,6 +36,8 @@ Json describe_layer(const NetworkLayer& layer, const Operation& operation, const
               {"backward_bytes", bytes[1].value()},
               {"kept_bytes", (kept_elements(layer, operation, share) * share.batch * share.element()).value()},
               {"columns", columns_of_operation(operation)}};
+  if (operation.op->family == OpFamily::kAttention) row["fused"] = operation.fused;
+  if (layer.segment != 0) row["recompute_group"] = layer.segment;
   if (!operation.type.empty()) row["type"] = operation.type;
   return row;
 }
@@ -71,7 +74,8 @@ void add_layer_times(const StepWork& work, const PassSetup& setup, const Calibra
 
 Json list_layers(const Workload& workload, const std::optional<Device>& device, const PassSetup& setup,
                  const Calibration& calibration) {
-  const Network& network = *workload.network;
+  const std::shared_ptr<const Network> as_run = network_as_run(workload.network, setup.attention, setup.recompute);
+  const Network& network = *as_run;
   const PassShare share{setup.precision, setup.local_batch, spatial_grid(workload, setup.model_parallel)};
   Json layers = Json::array();
   double forward = 0;
