@@ -94,7 +94,7 @@ Verb show_verb() {
           "Print a catalog entry with its sources, as a file to start your own from",
           {{"name", Option::kArgument,
             "A name from `list`, a Hugging Face config.json, or scenario.schema.json, platform.schema.json or "
-"workload.schema.json"}},
+            "workload.schema.json"}},
           run_show};
 }
 

@@ -17,8 +17,10 @@ Json run_layers(const Input& arguments, Session& /*session*/) {
       .local_batch = arguments.count_or("batch", 1, 1, 1'000'000'000),
       .model_parallel = arguments.count_or("model_parallel", 1, 1, 1'000'000),
       .ideal = arguments.flag_or("ideal", false)};
-  if (const auto given = arguments.find("attention")) setup.attention = static_cast<Attention>(given->choice(kAttentionNames));
-  if (const auto given = arguments.find("recompute")) setup.recompute = static_cast<Recompute>(given->choice(kRecomputeNames));
+  if (const auto given = arguments.find("attention"))
+    setup.attention = static_cast<Attention>(given->choice(kAttentionNames));
+  if (const auto given = arguments.find("recompute"))
+    setup.recompute = static_cast<Recompute>(given->choice(kRecomputeNames));
   const std::optional<Device> device =
       arguments.has("device") ? std::optional(load_device(arguments.at("device"))) : std::nullopt;
   const Calibration calibration = calibration_argument(arguments);

@@ -48,7 +48,8 @@ Input resolve_at_depth(const Input& reference, std::string_view kind, const Fore
 Input load_file(const std::string& path, const ForeignFormat* foreign) {
   std::error_code ignored;
   const bool folder = foreign != nullptr && std::filesystem::is_directory(path, ignored);
-  const std::filesystem::path place = folder ? std::filesystem::path(path) / foreign->file_name : std::filesystem::path(path);
+  const std::filesystem::path place =
+      folder ? std::filesystem::path(path) / foreign->file_name : std::filesystem::path(path);
   Input file = Input::parse(read_file(place, kLargestJsonBytes), place, place.parent_path());
   if (foreign != nullptr && foreign->recognises(file)) return foreign->convert(file, place);
   if (!file.find("schema")) file.fail("schema", R"(is missing; start the file with "schema": 1)");
@@ -56,7 +57,9 @@ Input load_file(const std::string& path, const ForeignFormat* foreign) {
   return file;
 }
 
-Input resolve(const Input& reference, std::string_view kind, const ForeignFormat* foreign) { return resolve_at_depth(reference, kind, foreign, 0); }
+Input resolve(const Input& reference, std::string_view kind, const ForeignFormat* foreign) {
+  return resolve_at_depth(reference, kind, foreign, 0);
+}
 
 Input catalog_entry(std::string_view kind, std::string_view name) {
   static std::map<std::string, Input> parsed;

@@ -42,7 +42,8 @@ void mark_kept_tensors(Network& network) {
     layer.lasting = layer.kept && layer.segment == 0;
   }
   network.kept_inputs = 0;
-  for (std::size_t i = 0; i < kept_input.size(); ++i) network.kept_inputs += kept_input[i] ? network.tensors[i].elements : 0;
+  for (std::size_t i = 0; i < kept_input.size(); ++i)
+    network.kept_inputs += kept_input[i] ? network.tensors[i].elements : 0;
 }
 
 void share_equal_operations(Network& network) {

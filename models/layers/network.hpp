@@ -119,7 +119,7 @@ struct Network {
   std::vector<NetworkLayer> layers;
   std::vector<Operation> operations;  ///< Each distinct one once, so that it is costed once.
   std::vector<NetworkTensor> tensors;
-  double kept_inputs = 0;             ///< Elements that are kept but are no layer's output.
+  double kept_inputs = 0;  ///< Elements that are kept but are no layer's output.
 
   [[nodiscard]] const Operation& operation(const NetworkLayer& layer) const { return operations[layer.operation]; }
 };

@@ -62,7 +62,8 @@ std::shared_ptr<const Network> network_as_run(const std::shared_ptr<const Networ
   if (!attention && !recompute) return network;
   // A fit or a search asks again and again, and this costs more than timing the layers.
   thread_local std::shared_ptr<const Network> last;
-  thread_local std::map<std::pair<std::optional<Attention>, std::optional<Recompute>>, std::shared_ptr<const Network>> variants;
+  thread_local std::map<std::pair<std::optional<Attention>, std::optional<Recompute>>, std::shared_ptr<const Network>>
+      variants;
   if (std::exchange(last, network) != network) variants.clear();
   std::shared_ptr<const Network>& variant = variants[{attention, recompute}];
   if (variant) return variant;

@@ -57,7 +57,7 @@ struct LayerWork {
 };
 
 struct StepWork {
-  std::vector<LayerWork> layers;  ///< In forward order.
+  std::vector<LayerWork> layers;           ///< In forward order.
   std::shared_ptr<const Network> network;  ///< The workload's, with the setup's attention and recomputation.
   Duration optimizer;
   bool optimizer_stated = false;

@@ -13,8 +13,10 @@
 #include "core/input/load.hpp"
 #include "core/input/text.hpp"
 #include "models/parameters/calibrated_runs.hpp"
+#include "studies/formats/hugging_face_config.hpp"
 #include "studies/formats/own_job_format.hpp"
 #include "studies/formats/scenario_format.hpp"
+#include "studies/formats/workload_format.hpp"
 #include "studies/tables/run_columns.hpp"
 
 namespace epochcast::studies {
@@ -57,7 +59,7 @@ void warn_of_nameless_workloads(std::span<const StoredRow> rows, Notes& notes) {
   std::set<std::string> nameless;
   for (const auto& [row, assumed] : rows) {
     const std::optional<Input> workload = row.find("workload");
-    if (workload && workload->is_object() && !resolve(*workload, "workload").has("name"))
+    if (workload && workload->is_object() && !resolve_workload(*workload).has("name"))
       nameless.insert(compact_json(workload->json()));
   }
   if (nameless.size() > 1)
@@ -80,6 +82,8 @@ std::string without_labels(const Input& row) {
 }  // namespace
 
 Json with_files_written_out(const Input& value, std::string_view kind) {
+  const ForeignFormat* foreign = kind == "workload" ? &hugging_face_config() : nullptr;
+  if (foreign != nullptr && foreign->recognises(value)) return resolve_workload(value).json();
   if (value.is_object()) {
     Json object = Json::object();
     for (const auto& [key, member] : value.members())
@@ -89,8 +93,9 @@ Json with_files_written_out(const Input& value, std::string_view kind) {
   if (kind.empty() || !value.is_text() || catalog_text(kind, lower_case(value.text()))) return value.json();
   std::error_code missing;
   const bool names_file = (kind != "stack" || value.text().ends_with(".json")) && !value.text().empty() &&
-                          std::filesystem::is_regular_file(value.path(), missing);
-  return names_file ? with_files_written_out(load_file(value.path()), kind) : value.json();
+                          (std::filesystem::is_regular_file(value.path(), missing) ||
+                           (foreign != nullptr && std::filesystem::is_directory(value.path(), missing)));
+  return names_file ? with_files_written_out(load_file(value.path(), foreign), kind) : value.json();
 }
 
 std::vector<StoredRow> store_rows(std::span<const CaseSet> sets, const Calibration& start, Notes& notes) {

@@ -10,6 +10,7 @@
 #include "core/input/load.hpp"
 #include "core/input/text.hpp"
 #include "studies/formats/scenario_format.hpp"
+#include "studies/formats/workload_format.hpp"
 
 namespace epochcast::studies {
 namespace {
@@ -38,7 +39,7 @@ std::optional<Json> stated_under(const Input& parent, std::string_view path, int
     const bool named = key == "platform" || key == "device" || key == "workload" || key == "stack";
     found = key.size() == path.size()
                 ? member->json()
-                : stated_under(named ? resolve(*member, key) : *member, path.substr(key.size() + 1), depth);
+                : stated_under(named ? resolve_any(*member, key) : *member, path.substr(key.size() + 1), depth);
   }
   if (found || !parent.has("like")) return found;
   return stated_under(resolve(parent.at("like"), "device"), path, depth + 1);

@@ -11,6 +11,7 @@
 #include "studies/formats/own_job_format.hpp"
 #include "studies/formats/scenario_format.hpp"
 #include "studies/formats/stack_format.hpp"
+#include "studies/formats/workload_format.hpp"
 #include "studies/predict/program_prediction.hpp"
 
 namespace epochcast::studies {
@@ -50,7 +51,7 @@ std::string named_sources(const Input& scenario) {
   for (const std::string_view kind : {"platform", "device", "workload", "stack"}) {
     // A stack of the user's own is only a name.
     if (scenario.has(kind) && (kind != "stack" || names_stack_file(scenario.at(kind))))
-      text += compact_json(resolve(scenario.at(kind), kind).json());
+      text += compact_json(resolve_any(scenario.at(kind), kind).json());
   }
   return text;
 }

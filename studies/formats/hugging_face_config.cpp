@@ -16,7 +16,8 @@ namespace {
 
 constexpr Count kMostConfigLayers = 100'000;
 constexpr Count kWidestConfigAxis = 1'000'000'000;
-constexpr std::string_view kStateItYourself = "describe it in a workload's `transformer` or `layers`, or import the module";
+constexpr std::string_view kStateItYourself =
+    "describe it in a workload's `transformer` or `layers`, or import the module";
 
 /// The names that families have for one setting. The first is the usual one.
 using Synonyms = std::initializer_list<std::string_view>;
@@ -121,7 +122,8 @@ void refuse_other_architectures(const Input& whole, const ModelConfig& config) {
 
 /// Most new types are Llama's block under another name. One with a setting that may change its shapes is not taken so.
 void refuse_unknown_family(const ModelConfig& config) {
-  static const std::regex shapes("expert|moe|shared|lora|conv|kernel|patch|layer_?groups|n_groups|_dim$|_size$|_heads$");
+  static const std::regex shapes(
+      "expert|moe|shared|lora|conv|kernel|patch|layer_?groups|n_groups|_dim$|_size$|_heads$");
   static const std::set<std::string> usual{"head_dim",   "hidden_size",         "intermediate_size",
                                            "vocab_size", "num_attention_heads", "num_key_value_heads"};
   if (config.family()) return;
@@ -131,10 +133,11 @@ void refuse_unknown_family(const ModelConfig& config) {
                           config.own().text_or("hidden_act", "") == "silu" && !setting_like(Input(others, ""), shapes);
   if (like_llama) return;
   const std::string_view near = nearest_name(config.type(), config.known_types());
-  config.own().fail("model_type",
-                    fmt::format("{}; name a type with the same block, such as {}, or {}",
-                                config.type().empty() ? "is missing" : quoted(config.type()) + " is not a known transformer",
-                                near.empty() ? R"("llama", "gpt2" or "bert")" : quoted(near), kStateItYourself));
+  config.own().fail(
+      "model_type",
+      fmt::format("{}; name a type with the same block, such as {}, or {}",
+                  config.type().empty() ? "is missing" : quoted(config.type()) + " is not a known transformer",
+                  near.empty() ? R"("llama", "gpt2" or "bert")" : quoted(near), kStateItYourself));
 }
 
 template <class Predicate>
@@ -161,8 +164,10 @@ void add_config_attention(const ModelConfig& config, Count hidden, Json& transfo
     // Here `head_dim`, where it is stated, is the rotary part alone.
     const Count width = config.count({"qk_nope_head_dim"});
     if (config.count_or({"v_head_dim"}, width) != width) {
-      config.own().fail("v_head_dim", fmt::format("differs from qk_nope_head_dim, and a `transformer` has one `head_dim` "
-                                                  "for both; {}", kStateItYourself));
+      config.own().fail("v_head_dim",
+                        fmt::format("differs from qk_nope_head_dim, and a `transformer` has one `head_dim` "
+                                    "for both; {}",
+                                    kStateItYourself));
     }
     transformer.update({{"kv_heads", heads},
                         {"head_dim", width},
@@ -239,10 +244,11 @@ void add_config_mlp(const ModelConfig& config, Count layers, Count hidden, Json&
   const Count experts = config.count_or({"num_local_experts", "num_experts", "n_routed_experts", "moe_num_experts"}, 0);
   const Count dense = experts > 0 ? dense_layers_of(config, layers) : layers;
   // Where no other key gives an expert's width, `intermediate_size` is that. Llama 4 then has one for dense layers.
-  if (dense > 0) transformer["ffn_hidden"] = config.count_or({"intermediate_size_mlp"}, ffn_width_of(config, hidden, gated));
+  if (dense > 0)
+    transformer["ffn_hidden"] = config.count_or({"intermediate_size_mlp"}, ffn_width_of(config, hidden, gated));
   if (dense == layers) return;
-  const Count width =
-      config.find({"moe_intermediate_size"}) ? config.count({"moe_intermediate_size"}) : ffn_width_of(config, hidden, gated);
+  const Count width = config.find({"moe_intermediate_size"}) ? config.count({"moe_intermediate_size"})
+                                                             : ffn_width_of(config, hidden, gated);
   transformer.update(
       {{"experts", experts},
        {"experts_per_token", config.count({"num_experts_per_tok", "experts_per_token", "moe_top_k"}, experts)},
@@ -259,7 +265,8 @@ Count patches_of(const ModelConfig& config) {
     if (size.is_list() && size.json().size() != 2) size.fail("needs one number, or a height and a width");
     return (size.is_list() ? size.items()[axis] : size).count(1, kWidestConfigAxis);
   };
-  const Count patches = (along("image_size", 0) / along("patch_size", 0)) * (along("image_size", 1) / along("patch_size", 1));
+  const Count patches =
+      (along("image_size", 0) / along("patch_size", 0)) * (along("image_size", 1) / along("patch_size", 1));
   if (patches == 0) config.own().fail("patch_size", "is larger than the image");
   return patches;
 }
@@ -268,7 +275,8 @@ Count patches_of(const ModelConfig& config) {
 void add_config_embeddings(const ModelConfig& config, Json& transformer) {
   if (const std::optional<Input> class_tokens = config.find({"class_tokens"})) {
     const Count positions = patches_of(config) + class_tokens->count(0, kWidestConfigAxis);
-    transformer.update({{"positions", positions}, {"sequence", positions + config.count_or({"num_register_tokens"}, 0)}});
+    transformer.update(
+        {{"positions", positions}, {"sequence", positions + config.count_or({"num_register_tokens"}, 0)}});
     return;
   }
   transformer.update({{"vocabulary", config.count({"vocab_size"})}, {"tied_embeddings", config.ties_embeddings()}});
@@ -286,7 +294,8 @@ Json transformer_of_config(const ModelConfig& config) {
   transformer["gated"] = true;
   if (config.family() && config.family()->has("traits")) transformer.update(config.family()->at("traits").json());
   if (config.flag_or({"use_swiglu_ffn"}, false)) transformer["gated"] = true;
-  if (const auto biases = config.find({"mlp_bias", "use_bias", "enable_bias", "bias"})) transformer["biases"] = biases->flag();
+  if (const auto biases = config.find({"mlp_bias", "use_bias", "enable_bias", "bias"}))
+    transformer["biases"] = biases->flag();
   if (config.flag_or({"is_decoder"}, false)) transformer["causal"] = true;
   if (config.flag_or({"use_bidirectional_attention"}, false)) transformer["causal"] = false;
   add_config_mlp(config, layers, hidden, transformer);
@@ -310,7 +319,8 @@ std::string name_of_model(const Input& whole, const ModelConfig& config, const s
   const std::filesystem::path folder = file.lexically_normal().parent_path();
   // The hub's cache keeps a model in models--OWNER--NAME/snapshots/HASH.
   const std::string cached = folder.parent_path().parent_path().filename().string();
-  const std::string by_folder = cached.starts_with("models--") ? cached.substr(cached.rfind("--") + 2) : folder.filename().string();
+  const std::string by_folder =
+      cached.starts_with("models--") ? cached.substr(cached.rfind("--") + 2) : folder.filename().string();
   for (const std::string& name : {file.stem().string(), by_folder, checkpoint.filename().string(), config.type()}) {
     if (!name.empty() && name != "config" && name != "..") return name;
   }

@@ -58,7 +58,8 @@ void check_execution(const LayerFields& fields, const Operation& operation) {
 
 /// Whether the operator's shapes give it a count of parameters, which `parameters` may replace.
 bool infers_parameters(const Operator& op) {
-  return op.family == OpFamily::kConv || op.family == OpFamily::kDense || op.family == OpFamily::kAttention || op.name.ends_with("norm");
+  return op.family == OpFamily::kConv || op.family == OpFamily::kDense || op.family == OpFamily::kAttention ||
+         op.name.ends_with("norm");
 }
 
 /// What an entry says of a layer's weights, beyond their shapes.
@@ -260,7 +261,7 @@ class NetworkBuilder {
     if (is_block && repeated && manner.block == 0) manner.block = ++repeated_blocks_;
     scope.previous =
         is_block ? add_block(entry, fields, name, inputs, scope, manner)
-            : add_layer(checked_operator(entry, fields), fields, name, inputs, manner, fields.find("parameters"));
+                 : add_layer(checked_operator(entry, fields), fields, name, inputs, manner, fields.find("parameters"));
     if (const std::optional<Input> then = fields.find("then")) {
       for (const Input& follower : then->items()) {
         const OperatorFormat& op = find_operator(follower);
@@ -288,7 +289,7 @@ class NetworkBuilder {
       }
       for (Count i = 1; i <= repeat; ++i) {
         add_once(entry, repeat == 1 ? scope.prefix + name : fmt::format("{}{}.{}", scope.prefix, name, i), i == 1,
- repeat > 1, scope);
+                 repeat > 1, scope);
       }
       if (repeat == 0 && entry.has("from")) scope.previous = sources(fields, scope)[0];
       if (entry.has("name")) scope.named[name] = scope.previous;

@@ -96,6 +96,10 @@ const Section<WorkloadDefaults>& workload_defaults_fields() {
 
 Input resolve_workload(const Input& reference) { return resolve(reference, "workload", &hugging_face_config()); }
 
+Input resolve_any(const Input& reference, std::string_view kind) {
+  return kind == "workload" ? resolve_workload(reference) : resolve(reference, kind);
+}
+
 Workload parse_workload(const Input& input) {
   Workload workload = workload_fields().parse(input, {.name = "unnamed"});
   if (input.has("transformer")) {

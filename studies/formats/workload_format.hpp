@@ -15,6 +15,8 @@ const Section<WorkloadDefaults>& workload_defaults_fields();
 /// The object that a catalog name, a path or an object stands for, with its `extends` merged in. A path or an object
 /// may be a Hugging Face config.
 Input resolve_workload(const Input& reference);
+/// The same for a reference of any kind, such as "platform".
+Input resolve_any(const Input& reference, std::string_view kind);
 
 /// `input` has its `extends` merged in.
 Workload parse_workload(const Input& input);

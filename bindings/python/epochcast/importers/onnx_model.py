@@ -43,7 +43,15 @@ _PLAIN = {
     "Upsample": "upsample",
 }
 # Inputs from this place on are settings or running statistics, which are not trained.
-_TRAINED_INPUTS = {"BatchNormalization": 3, "Clip": 1, "Dropout": 1, "GroupQueryAttention": 3, "Pad": 1, "Resize": 1, "Upsample": 1}
+_TRAINED_INPUTS = {
+    "BatchNormalization": 3,
+    "Clip": 1,
+    "Dropout": 1,
+    "GroupQueryAttention": 3,
+    "Pad": 1,
+    "Resize": 1,
+    "Upsample": 1,
+}
 _WEIGHT_TYPES = {
     onnx.TensorProto.DataType.Value(name) for name in ("FLOAT", "FLOAT16", "BFLOAT16", "DOUBLE", "INT8", "UINT8")
 }
