@@ -192,6 +192,13 @@ void set_ratios(Hardware& hardware, const Device& device, double arithmetic) {
   hardware.products_per_vector = hardware.products_per_byte - hardware.vectors_per_byte;
 }
 
+/// A narrow element is as much smaller than 16 bits as the device is quicker with it, which may be not at all.
+Bytes element_at_peak(const Device& device, Precision precision) {
+  if (!is_narrow(precision)) return element_size(precision);
+  return Bytes(2) *
+         (std::max(device.peak(Precision::kBf16), device.peak(Precision::kMixedFp16)) / device.peak(precision));
+}
+
 /// The device with its peaks, and its memory bandwidth, so many times its own.
 Hardware hardware_of(const Device& device, Precision precision, double arithmetic, double bandwidth) {
   constexpr FlopRate kTypicalUnit{0.2e12};
@@ -199,7 +206,7 @@ Hardware hardware_of(const Device& device, Precision precision, double arithmeti
   Hardware hardware{.product_peak = arithmetic * device.peak(precision),
                     .vector_peak = arithmetic * device.peak(matrix ? Precision::kFp32 : precision),
                     .bandwidth = bandwidth * device.memory_bandwidth,
-                    .element = element_size(precision),
+                    .element = element_at_peak(device, precision),
                     .units = device.units > 0 ? static_cast<double>(device.units)
                                               : std::ceil(arithmetic * device.peak(Precision::kFp32) / kTypicalUnit),
                     .matrix = matrix,

@@ -24,7 +24,10 @@ def onnx_file(folder, nodes, shape, weights=None, stated=(), opset=17):
     x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, dims) for name, dims in (("x", shape), ("y", None)))
     graph = helper.make_graph(nodes, "net", [x], [y], tensors, value_info=stated)
     onnx.save(
-        helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset), helper.make_opsetid("mine", 1)]),
+        helper.make_model(
+            graph,
+            opset_imports=[helper.make_opsetid(*each) for each in (("", opset), ("mine", 1), ("com.microsoft", 1))],
+        ),
         folder / "net.onnx",
     )
     return folder / "net.onnx"
@@ -110,6 +113,51 @@ def test_shapes_that_the_graph_computes_are_followed_and_weights_count_as_stored
     assert result["layers"][-1]["output_shape"] == [4, 8]
     assert result["layers"][-1]["forward_flops"] == 2 * 4 * 8 * 8
     assert result["parameters"] == 8 + 50 * 8 + 2 * 8 * 8
+
+
+def attention_of(tmp_path, nodes, shape, weights=(), opset=17, **options):
+    """The one `attention` layer of a model, and the model's memory."""
+    projected = [helper.make_node("MatMul", ["x", "w"], [name]) for name in "qkv"]
+    model = onnx_file(tmp_path, projected + nodes, shape, {"w": [shape[-1]] * 2, **dict(weights)}, opset=opset)
+    result = epochcast.layers(import_workload(model, **DATA_SET), device="t4", **options)
+    (core,) = (layer for layer in result["layers"] if layer["op"] == "attention")
+    return core, result["memory_bytes"]
+
+
+@pytest.mark.filterwarnings("ignore:.*memory traffic")
+@pytest.mark.parametrize("einsum", [False, True])
+def test_exported_attention_fuses_when_asked(tmp_path, einsum):
+    node = helper.make_node
+    transposed = [node("Transpose", ["k"], ["kt"], perm=[0, 1, 3, 2]), node("MatMul", ["q", "kt"], ["s"])]
+    nodes = [
+        *([node("Einsum", ["q", "k"], ["s"], equation="bhid, bhjd -> bhij")] if einsum else transposed),
+        node("Div", ["s", "root"], ["scaled"]),
+        node("Add", ["scaled", "mask"], ["masked"]),
+        node("Softmax", ["masked"], ["p"]),
+        node("IsNaN", ["p"], ["empty"]),
+        node("Where", ["empty", "root", "p"], ["safe"]),
+        node("Einsum", ["safe", "v"], ["y"], equation="...ij,...jd->...id")
+        if einsum
+        else node("MatMul", ["safe", "v"], ["y"]),
+    ]
+    core, memory = attention_of(tmp_path, nodes, ["n", 4, 2000, 8], {"root": [], "mask": [2000]}, attention="fused")
+    assert core["forward_flops"] == 4 * 4 * 2000**2 * 8
+    assert memory < 4 * 2000**2
+
+
+@pytest.mark.parametrize(
+    ("kind", "inputs", "shape", "attributes", "share"),
+    [
+        ("Attention", "qkv", ["n", 4, 100, 8], {"is_causal": 1}, 0.5),
+        ("Attention", "qkv", ["n", 100, 32], {"q_num_heads": 4, "kv_num_heads": 4}, 1),
+        ("MultiHeadAttention", "qkv", ["n", 100, 32], {"domain": "com.microsoft", "num_heads": 4}, 1),
+        ("Attention", "qpb", ["n", 100, 32], {"domain": "com.microsoft", "num_heads": 4, "unidirectional": 1}, 0.5),
+    ],
+)
+def test_an_operator_for_attention_is_fused(tmp_path, kind, inputs, shape, attributes, share):
+    nodes = [helper.make_node(kind, list(inputs), ["y"], **attributes)]
+    core, _ = attention_of(tmp_path, nodes, shape, {"p": [32, 96], "b": [96]}, opset=23)
+    assert (core["fused"], core["forward_flops"]) == (True, share * 4 * 100 * 100 * 32)
 
 
 def test_a_weight_that_two_layers_use_counts_once(tmp_path):

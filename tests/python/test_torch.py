@@ -6,6 +6,7 @@ from epochcast.importers import import_workload
 
 torch = pytest.importorskip("torch")
 flop_counter = pytest.importorskip("torch.utils.flop_counter")
+checkpoint = pytest.importorskip("torch.utils.checkpoint").checkpoint
 nn = torch.nn
 DATA_SET = {"train_samples": 1000, "sample_size": "1 kB"}
 pytestmark = pytest.mark.filterwarnings("ignore:.*memory traffic")
@@ -65,7 +66,8 @@ IDS = torch.arange(6)
 )
 def test_a_module_has_pytorchs_own_count_of_parameters_and_flops(module, sample):
     before = {name: tensor.clone() for name, tensor in module.state_dict().items()}
-    ours = epochcast.layers(import_workload(module, sample, **DATA_SET))
+    # PyTorch counts the separate products that it runs on a CPU.
+    ours = epochcast.layers(import_workload(module, sample, **DATA_SET), attention="unfused")
     assert all(torch.equal(tensor, before[name]) for name, tensor in module.state_dict().items())
     for key, trained in (("parameters", True), ("frozen_parameters", False)):
         assert ours[key] == sum(each.numel() for each in module.parameters() if each.requires_grad == trained)
@@ -77,6 +79,86 @@ def test_a_module_has_pytorchs_own_count_of_parameters_and_flops(module, sample)
     # PyTorch's count for the gradient of a grouped filter takes no account of the groups.
     if not any(getattr(child, "groups", 1) > 1 and child.weight.requires_grad for child in module.modules()):
         assert ours["backward_flops"] == backward.get_total_flops()
+
+
+class Attending(nn.Module):
+    """Heads that share keys, with the function under a name of its own."""
+
+    def __init__(self):
+        super().__init__()
+        self.qkv, self.out = nn.Linear(32, 64), nn.Linear(32, 32)
+        self.attend = nn.functional.scaled_dot_product_attention
+
+    def forward(self, x):
+        q, k, v = self.qkv(x).unflatten(-1, (8, 8)).transpose(1, 2).split([4, 2, 2], 1)
+        return x + self.out(self.attend(q, k, v, is_causal=True, enable_gqa=True).transpose(1, 2).flatten(2))
+
+
+class Stack(nn.Module):
+    def __init__(self, call):
+        super().__init__()
+        self.first, self.blocks, self.call = nn.Linear(32, 32), nn.ModuleList(Attending() for _ in range(4)), call
+
+    def forward(self, x):
+        x = self.first(x)
+        for block in self.blocks:
+            x = self.call(block, x)
+        return x
+
+
+def imported(module, sample, **options):
+    return epochcast.layers(import_workload(module, sample, **DATA_SET), device="h100-sxm5", **options)
+
+
+def test_scaled_dot_product_attention_is_one_fused_layer():
+    rows = imported(Attending(), (100, 32))["layers"]
+    (core,) = (row for row in rows if row["op"] == "attention")
+    assert (core["fused"], core["input_shape"]) == (True, [4, 100, 8])
+    assert core["forward_flops"] == 4 * 4 * 100 * 100 * 8 / 2
+    assert not any(row["op"] == "generic" for row in rows)
+    assert nn.functional.scaled_dot_product_attention is Attending().attend is torch._C._nn.scaled_dot_product_attention
+
+
+@pytest.mark.parametrize("training", [True, False])
+def test_an_encoder_layers_memory_grows_in_step_with_its_tokens(training):
+    module = nn.TransformerEncoderLayer(64, 4, 256, batch_first=True).train(training)
+    short, long = (imported(module, (tokens, 64))["memory_bytes"] for tokens in (8192, 16384))
+    assert long / short == pytest.approx(2, rel=0.05)
+    assert imported(module, (16384, 64), attention="unfused")["memory_bytes"] > 4 * 4 * 16384**2 > 20 * long
+
+
+def test_multihead_attention_that_returns_its_weights_fuses_only_when_asked():
+    module, sample = (
+        nn.MultiheadAttention(64, 4, batch_first=True),
+        dict.fromkeys(("query", "key", "value"), (8192, 64)),
+    )
+    assert imported(module, sample)["memory_bytes"] > 4 * 4 * 8192**2
+    assert imported(module, sample, attention="fused")["memory_bytes"] < 4 * 20 * 8192 * 64
+
+
+def test_a_learnt_bias_on_the_scores_is_counted():
+    class Biased(nn.Linear):
+        def __init__(self):
+            super().__init__(8, 8)
+            self.table = nn.Parameter(torch.zeros(5, 5))
+
+        def forward(self, x):
+            x = super().forward(x)
+            return nn.functional.scaled_dot_product_attention(x, x, x, attn_mask=self.table)
+
+    result = imported(Biased(), (5, 8))
+    assert (result["parameters"], result["layers"][-1]["op"]) == (72 + 25, "attention")
+
+
+@pytest.mark.parametrize("reentrant", [True, False])
+def test_checkpointed_calls_are_recomputed(reentrant):
+    plain = imported(Stack(lambda block, x: block(x)), (1000, 32))
+    saving = imported(Stack(lambda block, x: checkpoint(block, x, use_reentrant=reentrant)), (1000, 32))
+    assert {row.get("recompute_group") for row in saving["layers"] if row["name"].startswith("blocks.2")} == {3}
+    first = 2 * 1000 * 32 * 32
+    assert saving["backward_flops"] == plain["backward_flops"] + plain["forward_flops"] - first
+    # Three blocks no longer keep their query, key and value, the attention's output and its sums.
+    assert plain["memory_bytes"] - saving["memory_bytes"] == 3 * 4 * 1000 * (64 + 32 + 4)
 
 
 def test_a_shape_may_come_from_numpy():

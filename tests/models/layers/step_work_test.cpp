@@ -54,6 +54,19 @@ TEST(StepWork, MemoryIsWeightsStatesAndWhatTheBackwardPassKeeps) {
   EXPECT_GT(at_batch(largest + 1).memory, Bytes(1e9));
 }
 
+TEST(StepWork, ARecomputedBlockKeepsItsInputAndMakesTheRestAgain) {
+  const Workload workload = workload_of_layers("[100]", R"({"repeat":3,"layers":[
+      {"op":"dense","features":400,"then":["gelu"]},{"op":"dense","features":100}]})");
+  const auto kept = [&](Recompute recompute) {
+    const StepWork work = step_work(workload, round_device(), {.local_batch = 2, .recompute = recompute}, {});
+    Bytes sum;
+    for (const LayerWork& layer : work.layers) sum += layer.kept;
+    return std::pair(sum, work.layers[4].remade);
+  };
+  EXPECT_EQ(kept(Recompute::kNone), std::pair(Bytes(2 * 4 * 3 * 900), Bytes(0)));
+  EXPECT_EQ(kept(Recompute::kFull), std::pair(Bytes(2 * 4 * 3 * 100), Bytes(2 * 4 * 800)));
+}
+
 TEST(StepWork, AFrozenBackboneHoldsOnlyItsWeights) {
   const Workload workload =
       workload_of_layers("[1000]", R"({"op":"dense","features":2000,"bias":false,"then":["relu"],"frozen":true},

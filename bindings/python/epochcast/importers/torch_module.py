@@ -78,7 +78,7 @@ def _per_axis(values: Sequence[int]) -> int | list[int]:
 
 
 def _checkpoint_call() -> FrameType | None:
-    """The outermost call of torch.utils.checkpoint.checkpoint() that is running, under whatever name it was imported."""
+    """The outermost call of torch.utils.checkpoint.checkpoint() that is running, whatever name it goes by."""
     module = torch.utils.checkpoint
     code = inspect.unwrap(getattr(module, "_checkpoint_impl", module.checkpoint)).__code__
     found, frame = None, inspect.currentframe()
