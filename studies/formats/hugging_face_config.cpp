@@ -82,7 +82,8 @@ class ModelConfig {
   }
   /// A multimodal model may say this beside its `text_config`.
   [[nodiscard]] bool ties_embeddings() const {
-    return whole_.flag_or("tie_word_embeddings", false) || flag_or({"tie_word_embeddings"}, false);
+    constexpr std::string_view kKey = "tie_word_embeddings";
+    return own_.flag_or(kKey, whole_.flag_or(kKey, flag_or({kKey}, false)));
   }
 
  private:
@@ -123,7 +124,7 @@ void refuse_other_architectures(const Input& whole, const ModelConfig& config) {
 /// Most new types are Llama's block under another name. One with a setting that may change its shapes is not taken so.
 void refuse_unknown_family(const ModelConfig& config) {
   static const std::regex shapes(
-      "expert|moe|shared|lora|conv|kernel|patch|layer_?groups|n_groups|_dim$|_size$|_heads$");
+      "expert|moe|shared|lora|conv|kernel|patch|layer_?groups|n_groups|cycles|vision|mel_bins|_dim$|_size$|_heads$");
   static const std::set<std::string> usual{"head_dim",   "hidden_size",         "intermediate_size",
                                            "vocab_size", "num_attention_heads", "num_key_value_heads"};
   if (config.family()) return;
