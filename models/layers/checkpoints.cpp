@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <deque>
-#include <numeric>
 
 #include "models/layers/kernels.hpp"
 
@@ -10,23 +9,6 @@ namespace epochcast::models {
 namespace {
 
 // Place i is the boundary before layer i. Sizes are in elements for each sample.
-
-/// At each place, what the layers after it read of the results of those before.
-std::vector<double> crossing_elements(const Network& network) {
-  std::vector<std::size_t> last_reader(network.tensors.size());
-  for (std::size_t i = 0; i < network.layers.size(); ++i) {
-    for (const std::size_t input : network.layers[i].inputs) last_reader[network.tensors[input].storage] = i;
-  }
-  std::vector<double> crossing(network.layers.size() + 1);
-  for (std::size_t i = 0; i < network.layers.size(); ++i) {
-    const std::size_t output = network.layers[i].output;
-    if (last_reader[output] <= i) continue;
-    crossing[i + 1] += network.tensors[output].elements;
-    crossing[last_reader[output] + 1] -= network.tensors[output].elements;
-  }
-  std::partial_sum(crossing.begin(), crossing.end(), crossing.begin());
-  return crossing;
-}
 
 /// At each place, what the layers before it keep for the backward pass.
 std::vector<double> kept_before(const Network& network) {
@@ -43,8 +25,7 @@ class CutChooser {
     double memory = 0;
   };
 
-  explicit CutChooser(const Network& network)
-      : network_(network), crossing_(crossing_elements(network)), kept_(kept_before(network)) {}
+  explicit CutChooser(const Network& network) : network_(network), kept_(kept_before(network)) {}
 
   [[nodiscard]] double total() const { return kept_.back(); }
 
@@ -59,7 +40,7 @@ class CutChooser {
       if (!forced && unit_of(place) != Unit()) continue;
       while (starts.size() > 1 && kept_[place] - kept_[starts.front()] > budget) starts.pop_front();
       previous[place] = starts.front();
-      least[place] = least[starts.front()] + crossing_[place];
+      least[place] = least[starts.front()] + network_.layers[place - 1].passed_on;
       while (!starts.empty() && (forced || least[starts.back()] >= least[place])) starts.pop_back();
       starts.push_back(place);
     }
@@ -81,7 +62,7 @@ class CutChooser {
   }
 
   const Network& network_;
-  std::vector<double> crossing_, kept_;
+  std::vector<double> kept_;
 };
 
 }  // namespace

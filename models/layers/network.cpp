@@ -6,6 +6,27 @@
 #include <utility>
 
 namespace epochcast::models {
+namespace {
+
+void count_passed_on(Network& network) {
+  std::vector<std::size_t> last_reader(network.tensors.size());
+  for (std::size_t i = 0; i < network.layers.size(); ++i) {
+    for (const std::size_t input : network.layers[i].inputs) last_reader[network.tensors[input].storage] = i;
+  }
+  std::vector<double> freed(network.layers.size());
+  double alive = 0;
+  for (std::size_t i = 0; i < network.layers.size(); ++i) {
+    NetworkLayer& layer = network.layers[i];
+    if (const std::size_t last = last_reader[layer.output]; last > i) {
+      alive += network.tensors[layer.output].elements;
+      freed[last] += network.tensors[layer.output].elements;
+    }
+    alive -= freed[i];
+    layer.passed_on = alive;
+  }
+}
+
+}  // namespace
 
 double element_count(std::span<const Count> shape) {
   double product = 1;
@@ -16,6 +37,7 @@ double element_count(std::span<const Count> shape) {
 std::string shape_text(const TensorShape& shape) { return fmt::format("{}", fmt::join(shape, "x")); }
 
 void mark_kept_tensors(Network& network) {
+  count_passed_on(network);
   std::vector<NetworkLayer*> maker(network.tensors.size());
   std::vector<bool> kept_input(network.tensors.size());
   for (NetworkLayer& layer : network.layers) {

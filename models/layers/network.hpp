@@ -110,6 +110,7 @@ struct NetworkLayer {
   std::size_t output = 0;
   std::size_t block = 0;    ///< From 1, the copy of the outermost repeated block that it is in; or 0.
   std::size_t segment = 0;  ///< From 1, the recomputed group that it is in; or 0.
+  double passed_on = 0;     ///< The elements that later layers read of its output and of all earlier ones.
   bool kept = false;        ///< A backward pass needs its output.
   bool lasting = false;     ///< That stays in memory from the forward pass on, and is not made again by its group.
 };
@@ -124,7 +125,7 @@ struct Network {
   [[nodiscard]] const Operation& operation(const NetworkLayer& layer) const { return operations[layer.operation]; }
 };
 
-/// Works out `kept` and `lasting` of each layer, and `kept_inputs`.
+/// Works out `passed_on`, `kept` and `lasting` of each layer, and `kept_inputs`.
 void mark_kept_tensors(Network& network);
 /// Leaves each distinct operation in the network once.
 void share_equal_operations(Network& network);

@@ -73,20 +73,17 @@ LayerWork layer_work(const Operation& operation, const PassShare& share, std::ve
 void set_layer_sizes(const PassShare& share, StepWork& work) {
   const Network& network = *work.network;
   const Bytes of_batch = share.element() * share.batch;
-  std::map<std::size_t, Bytes> segments;
   for (std::size_t i = 0; i < network.layers.size(); ++i) {
     const NetworkLayer& layer = network.layers[i];
     const Operation& operation = network.operation(layer);
     LayerWork& sized = work.layers[i];
     sized.weights = (operation.parameters + operation.frozen_parameters) * share.element();
     if (operation.op->family == OpFamily::kTimed) continue;
-    sized.output = share.of(operation).elements(operation.output) * of_batch;
+    sized.output =
+        std::max(share.of(operation).elements(operation.output), layer.passed_on / share.devices()) * of_batch;
     sized.kept = lasting_elements(layer, operation, share) * of_batch;
-    if (layer.segment != 0) segments[layer.segment] += kept_elements(layer, operation, share) * of_batch - sized.kept;
     if (i == 0) sized.kept += network.kept_inputs / share.devices() * of_batch;
   }
-  for (std::size_t i = 0; i < network.layers.size() && !segments.empty(); ++i)
-    work.layers[i].remade = segments[network.layers[i].segment];
 }
 
 /// Weights, gradients and optimiser state, then for each sample what the backward pass needs and its two largest

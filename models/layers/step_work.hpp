@@ -43,9 +43,8 @@ struct LayerWork {
   Bytes statistics;            ///< What batch norm all-reduces in each pass when ranks share it; or zero.
   Savings product_savings, stream_savings;  ///< Of its two sorts of kernel.
   RowExchange rows;
-  Bytes output;   ///< Of a pass on one device. A pipeline that is cut after the layer sends it on.
+  Bytes output;   ///< What a pipeline that is cut after the layer sends on: its output, and any that skip past it.
   Bytes kept;     ///< What stays in memory from its forward pass until its backward pass.
-  Bytes remade;   ///< What its recomputed group holds besides, during its own backward pass. Groups take turns.
   Bytes weights;  ///< Trained or frozen, in the precision that the passes use.
 
   /// Whether quicker memory would shorten it more than quicker arithmetic.

@@ -54,17 +54,26 @@ TEST(StepWork, MemoryIsWeightsStatesAndWhatTheBackwardPassKeeps) {
   EXPECT_GT(at_batch(largest + 1).memory, Bytes(1e9));
 }
 
-TEST(StepWork, ARecomputedBlockKeepsItsInputAndMakesTheRestAgain) {
+TEST(StepWork, ARecomputedBlockKeepsOnlyItsInput) {
   const Workload workload = workload_of_layers("[100]", R"({"repeat":3,"layers":[
       {"op":"dense","features":400,"then":["gelu"]},{"op":"dense","features":100}]})");
   const auto kept = [&](Recompute recompute) {
     const StepWork work = step_work(workload, round_device(), {.local_batch = 2, .recompute = recompute}, {});
     Bytes sum;
     for (const LayerWork& layer : work.layers) sum += layer.kept;
-    return std::pair(sum, work.layers[4].remade);
+    return sum;
   };
-  EXPECT_EQ(kept(Recompute::kNone), std::pair(Bytes(2 * 4 * 3 * 900), Bytes(0)));
-  EXPECT_EQ(kept(Recompute::kFull), std::pair(Bytes(2 * 4 * 3 * 100), Bytes(2 * 4 * 800)));
+  EXPECT_EQ(kept(Recompute::kNone), Bytes(2 * 4 * 3 * 900));
+  EXPECT_EQ(kept(Recompute::kFull), Bytes(2 * 4 * 3 * 100));
+}
+
+TEST(StepWork, ACutWithinAResidualBlockAlsoSendsTheSkip) {
+  const Workload workload = workload_of_layers("[10]", R"({"name":"skip","op":"dense","features":100},
+      {"op":"dense","features":400},{"op":"dense","features":100},{"op":"add","from":["previous","skip"]})");
+  std::vector<double> sent;
+  for (const LayerWork& layer : step_work(workload, round_device(), {}, {}).layers)
+    sent.push_back(layer.output.value());
+  EXPECT_EQ(sent, (std::vector<double>{4 * 100, 4 * 500, 4 * 200, 4 * 100}));
 }
 
 TEST(StepWork, AFrozenBackboneHoldsOnlyItsWeights) {
