@@ -14,7 +14,7 @@
 namespace epochcast::studies {
 namespace {
 
-constexpr Count kMostConfigLayers = 100'000;
+constexpr Count kMostConfigLayers = 10'000;
 constexpr Count kWidestConfigAxis = 1'000'000'000;
 constexpr std::string_view kStateItYourself =
     "describe it in a workload's `transformer` or `layers`, or import the module";
@@ -299,6 +299,12 @@ Json transformer_of_config(const ModelConfig& config) {
     transformer["biases"] = biases->flag();
   if (config.flag_or({"is_decoder"}, false)) transformer["causal"] = true;
   if (config.flag_or({"use_bidirectional_attention"}, false)) transformer["causal"] = false;
+  // A `transformer` has dropout unless it is gated.
+  if (const auto rate = config.find(
+          {"resid_pdrop", "hidden_dropout_prob", "hidden_dropout", "residual_dropout", "resid_dropout", "dropout"})) {
+    if (const bool drops = rate->number(Sign::kNotNegative) > 0; transformer["gated"] == drops)
+      transformer["dropout"] = drops;
+  }
   add_config_mlp(config, layers, hidden, transformer);
   add_config_window(config, layers, transformer);
   add_config_embeddings(config, transformer);
