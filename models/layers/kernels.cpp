@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "models/transformer/transformer_kernels.hpp"
+
 namespace epochcast::models {
 namespace {
 
@@ -88,19 +90,18 @@ AttentionSizes attention_sizes(const Operation& operation, const PassShare& shar
   return sizes;
 }
 
-/// One kernel for each pass, which is timed as a product of the queries with the keys that they see. The backward pass
+/// One kernel for each pass, as a product of the queries with the keys that they see. The backward pass
 /// works out the scores again, and so has five products for the two of the forward pass (Dao 2023, arXiv:2307.08691).
 void add_fused_attention_kernels(const Operation& operation, const PassShare& share, std::vector<Kernel>& kernels) {
   constexpr double kBackwardRatio = 2.5;
-  const AttentionSizes sizes = attention_sizes(operation, share);
-  const double seen = operation.causal ? sizes.keys / 2 : sizes.keys;
-  const double width = sizes.key_width + sizes.value_width;
+  const AttentionShape shape = fused_attention_shape(operation, share);
+  const double width = shape.key_width + shape.value_width;
   const double part = share.elements(operation.output) / element_count(operation.output);
   const Bytes operands = (operation.read + element_count(operation.output)) * part * share.batch * share.element();
   for (const bool backward : {false, true}) {
-    Kernel& kernel = kernels.emplace_back(gemm_kernel(sizes.queries, seen, backward ? kBackwardRatio * width : width,
-                                                      sizes.heads * static_cast<double>(share.batch), share.element(),
-                                                      backward ? KernelPass::kBackwardData : KernelPass::kForward));
+    Kernel& kernel = kernels.emplace_back(
+        gemm_kernel(shape.queries, shape.keys, backward ? kBackwardRatio * width : width, shape.heads * shape.batch,
+                    share.element(), backward ? KernelPass::kBackwardData : KernelPass::kForward));
     kernel.backward = backward;
     kernel.bytes = backward ? 2 * operands : operands;  // With their gradients.
   }
@@ -304,6 +305,20 @@ Kernel gemm_kernel(double m, double n, double k, double products, Bytes element,
           .m = m,
           .n = n,
           .k = k};
+}
+
+AttentionShape fused_attention_shape(const Operation& operation, const PassShare& share) {
+  const AttentionSizes sizes = attention_sizes(operation, share);
+  // What it reads besides the query is keys and values, and perhaps a mask.
+  const double kv_heads =
+      (operation.read - element_count(operation.input)) / (sizes.keys * (sizes.key_width + sizes.value_width));
+  return {.batch = static_cast<double>(share.batch),
+          .heads = sizes.heads,
+          .kv_heads = std::min(kv_heads, sizes.heads),
+          .queries = sizes.queries,
+          .keys = operation.causal ? sizes.keys / 2 : sizes.keys,
+          .key_width = sizes.key_width,
+          .value_width = sizes.value_width};
 }
 
 void list_kernels(const Operation& operation, const PassShare& share, std::vector<Kernel>& kernels) {

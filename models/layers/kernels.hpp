@@ -69,6 +69,10 @@ double lasting_elements(const NetworkLayer& layer, const Operation& operation, c
 
 Kernel gemm_kernel(double m, double n, double k, double products, Bytes element, KernelPass pass);
 
+struct AttentionShape;
+/// The call that a fused `attention` layer makes on one device.
+AttentionShape fused_attention_shape(const Operation& operation, const PassShare& share);
+
 /// Replaces `kernels` with those of a layer's forward and backward pass.
 void list_kernels(const Operation& operation, const PassShare& share, std::vector<Kernel>& kernels);
 

@@ -6,6 +6,7 @@
 
 #include "models/layers/kernel_time.hpp"
 #include "models/layers/network_as_run.hpp"
+#include "models/transformer/transformer_kernels.hpp"
 
 namespace epochcast::models {
 namespace {
@@ -37,8 +38,49 @@ RowExchange row_exchange(const Operation& operation, const PassShare& share) {
   return {gathers, elements * share.batch * share.element(), passes / 2};
 }
 
-template <class Timer>
-LayerWork layer_work(const Operation& operation, const PassShare& share, std::vector<Kernel>& kernels, Timer& time_of) {
+/// Chooses the model and the precision that time each kernel.
+class LayerTimer {
+ public:
+  LayerTimer(const Device& device, const PassSetup& setup, const PassShare& share, const Calibration& calibration)
+      : device_(device),
+        setup_(setup),
+        share_(share),
+        working_(working_precision(setup.precision)),
+        timer_(device, working_, KernelSetting::kInNetwork, calibration, setup.tuning),
+        attention_(device, calibration, false) {
+    if (is_narrow(setup.precision))
+      narrow_.emplace(device, setup.precision, KernelSetting::kInNetwork, calibration, setup.tuning);
+  }
+
+  [[nodiscard]] KernelTime time(const Kernel& kernel) const {
+    return setup_.ideal ? roofline_time(kernel, device_, working_) : timer_.time_and_savings(kernel);
+  }
+
+  [[nodiscard]] KernelTime time(const Kernel& kernel, const Operation& operation) const {
+    if (!is_product(kernel.kind)) return time(kernel);
+    if (narrow_ && operation.op->family == OpFamily::kDense)
+      return setup_.ideal ? roofline_time(kernel, device_, setup_.precision) : narrow_->time_and_savings(kernel);
+    // Fused attention was measured only on matrix units. Elsewhere it is timed as a product.
+    if (!operation.fused || setup_.ideal || !uses_matrix_units(device_, working_)) return time(kernel);
+    const KernelTime roofline = roofline_time(kernel, device_, working_);
+    KernelTime fused{attention_.attention(fused_attention_shape(operation, share_.of(operation)), working_,
+                                          kernel.pass != KernelPass::kForward)};
+    fused.savings.add(roofline.savings, fused.time.value() / roofline.time.value());
+    return fused;
+  }
+
+ private:
+  const Device& device_;
+  const PassSetup& setup_;
+  const PassShare& share_;
+  Precision working_;
+  KernelTimer timer_;
+  std::optional<KernelTimer> narrow_;
+  TransformerKernels attention_;
+};
+
+LayerWork layer_work(const Operation& operation, const PassShare& share, std::vector<Kernel>& kernels,
+                     const LayerTimer& timer) {
   LayerWork work;
   work.gradient = Bytes(sizeof(float)) * operation.parameters;
   if (operation.op->family == OpFamily::kTimed) {
@@ -52,7 +94,7 @@ LayerWork layer_work(const Operation& operation, const PassShare& share, std::ve
   double streaming = 0;
   double total = 0;
   for (const Kernel& kernel : kernels) {
-    const KernelTime cost = time_of(kernel);
+    const KernelTime cost = timer.time(kernel, operation);
     (kernel.backward ? work.backward : work.forward) += kernel.runs == 1 ? cost.time : cost.time * kernel.runs;
     launches += kernel.launches * kernel.runs;
     const bool streams = !is_product(kernel.kind);
@@ -125,31 +167,19 @@ StepWork step_work(const Workload& workload, const Device& device, const PassSet
   const Network& network = *work.network;
   work.grid = spatial_grid(workload, setup.model_parallel);
   const PassShare share{setup.precision, setup.local_batch, work.grid};
-  const auto timer_in = [&](Precision precision) {
-    return [&, precision, timer = KernelTimer(device, precision, KernelSetting::kInNetwork, calibration, setup.tuning)](
-               const Kernel& kernel) {
-      return setup.ideal ? roofline_time(kernel, device, precision) : timer.time_and_savings(kernel);
-    };
-  };
-  const auto time_of = timer_in(working_precision(setup.precision));
-  const auto narrow_time_of = is_narrow(setup.precision) ? std::optional(timer_in(setup.precision)) : std::nullopt;
+  const LayerTimer timer(device, setup, share, calibration);
   std::vector<Kernel> kernels;
   std::vector<LayerWork> distinct;
   distinct.reserve(network.operations.size());
-  for (const Operation& operation : network.operations) {
-    const bool narrow = narrow_time_of && operation.op->family == OpFamily::kDense;
-    const auto time_in_layer = [&](const Kernel& kernel) {
-      return narrow && is_product(kernel.kind) ? (*narrow_time_of)(kernel) : time_of(kernel);
-    };
-    distinct.push_back(layer_work(operation, share, kernels, time_in_layer));
-  }
+  for (const Operation& operation : network.operations)
+    distinct.push_back(layer_work(operation, share, kernels, timer));
   work.layers.reserve(network.layers.size());
   for (const NetworkLayer& layer : network.layers)
     work.layers.emplace_back(distinct[layer.operation]).name = layer.name;
   // Timed layers are a whole profile, so an update that they leave out took no time of its own.
   work.optimizer_stated = workload.optimizer_time || std::ranges::all_of(distinct, &LayerWork::stated);
   work.optimizer = work.optimizer_stated ? Duration(workload.optimizer_time.value_or(Seconds()))
-                                         : time_of(optimizer_kernel(workload, setup.precision)).time;
+                                         : timer.time(optimizer_kernel(workload, setup.precision)).time;
   set_layer_sizes(share, work);
   fit_in_memory(workload, device, share, work);
   return work;
