@@ -29,7 +29,24 @@ Json run_layers(const Input& arguments, Session& /*session*/) {
   return result;
 }
 
+std::string parameters_text(const Json& result) {
+  const auto text = [&](const char* key) { return format_field(key, result[key]); };
+  const std::string frozen = result["frozen_parameters"] == 0 ? "" : " and " + text("frozen_parameters") + " frozen";
+  return fmt::format("{} parameters{}", text("parameters"), frozen);
+}
+
+std::string render_transformer(const Json& result) {
+  const std::vector<std::string> columns{"name", "repeat", "parameters", "frozen_parameters"};
+  std::string page = fmt::format("{}\n{}: {}", format_table(result["parts"], columns),
+                                 format_field("workload", result["workload"]), parameters_text(result));
+  if (!result.contains("flops_per_token")) return page + ".\n";
+  return page + fmt::format(". Training takes {} a token, in sequences of {}.\n",
+                            to_text(Flops(result["flops_per_token"].get<double>())),
+                            result["sequence_length"].get<Count>());
+}
+
 std::string render_layers(const Json& result) {
+  if (result.contains("parts")) return render_transformer(result);
   Json rows = result["layers"];
   for (Json& row : rows) {
     row["output"] = fmt::format("{}", fmt::join(row["output_shape"].get<std::vector<Count>>(), "x"));
@@ -42,10 +59,9 @@ std::string render_layers(const Json& result) {
   std::vector<std::string> columns{"name", "op", "output", "parameters", "forward", "traffic", "kept"};
   if (timed) columns.insert(columns.end(), {"forward_s", "backward_s", "bound"});
   const auto text = [&](const char* key) { return format_field(key, result[key]); };
-  const std::string frozen = result["frozen_parameters"] == 0 ? "" : " and " + text("frozen_parameters") + " frozen";
   std::string page = format_table(rows, columns);
-  page += fmt::format("\n{}: {} layers, {} parameters{}. A batch of {} in {} takes {} forward and {} backward",
-                      text("workload"), rows.size(), text("parameters"), frozen, text("batch"), text("precision"),
+  page += fmt::format("\n{}: {} layers, {}. A batch of {} in {} takes {} forward and {} backward", text("workload"),
+                      rows.size(), parameters_text(result), text("batch"), text("precision"),
                       to_text(Flops(result["forward_flops"].get<double>())),
                       to_text(Flops(result["backward_flops"].get<double>())));
   if (!timed) return page + ".\n";

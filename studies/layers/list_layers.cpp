@@ -9,6 +9,7 @@
 #include "core/interval.hpp"
 #include "models/layers/kernels.hpp"
 #include "models/layers/network_as_run.hpp"
+#include "models/transformer/transformer.hpp"
 #include "studies/layers/layer_columns.hpp"
 
 namespace epochcast::studies {
@@ -70,10 +71,41 @@ void add_layer_times(const StepWork& work, const PassSetup& setup, const Calibra
   }
 }
 
+/// A transformer's times and memory depend on its layout, so only its parts are listed.
+Json list_transformer(const Workload& workload, bool times_wanted) {
+  const Transformer& model = *workload.transformer;
+  Json parts = Json::array();
+  const auto add = [&](std::string_view name, Count repeat, const ParameterCount& each) {
+    if (repeat == 0) return;
+    parts.push_back({{"name", name},
+                     {"repeat", repeat},
+                     {"parameters", std::llround(each.trained)},
+                     {"frozen_parameters", std::llround(each.frozen)}});
+  };
+  add("embedding", 1, embedding_parameters(model, 1));
+  add("dense layer", model.layers - model.expert_layers(), layer_parameters(model, false, 1));
+  add("layer without its experts", model.expert_layers(), layer_parameters(model, true, 1));
+  add("expert", model.expert_layers() * model.experts, expert_parameters(model, 1));
+  add("head", 1, head_parameters(model, model.tied_embeddings, 1));
+  Json result = {{"workload", workload.name},
+                 {"parameters", std::llround(workload.parameters)},
+                 {"frozen_parameters", std::llround(workload.frozen_parameters)},
+                 {"parts", std::move(parts)},
+                 {"layers", Json::array()},
+                 {"warnings", Json::array()}};
+  if (model.sequence > 0)
+    result.update(
+        {{"sequence_length", model.sequence}, {"flops_per_token", flops_per_token(model, model.sequence).value()}});
+  if (times_wanted)
+    result["warnings"].push_back("a transformer's times and memory depend on its layout; `predict` gives them");
+  return result;
+}
+
 }  // namespace
 
 Json list_layers(const Workload& workload, const std::optional<Device>& device, const PassSetup& setup,
                  const Calibration& calibration) {
+  if (workload.transformer) return list_transformer(workload, device.has_value());
   const std::shared_ptr<const Network> as_run = network_as_run(workload.network, setup.attention, setup.recompute);
   const Network& network = *as_run;
   const PassShare share{setup.precision, setup.local_batch, spatial_grid(workload, setup.model_parallel)};

@@ -28,15 +28,11 @@ GPT_OSS = config("gpt_oss", 36, 2880, 64, 2880, 201088, num_key_value_heads=8, h
 GPT_OSS |= {"num_local_experts": 128, "num_experts_per_tok": 4}
 GPT_OSS |= {"layer_types": ["sliding_attention", "full_attention"] * 18}
 GPT2 = {"model_type": "gpt2", "n_layer": 12, "n_embd": 768, "n_head": 12, "n_inner": None, "n_positions": 1024}
-GPT2 |= {"vocab_size": 50257}
+GPT2 |= {"vocab_size": 50257, "resid_pdrop": 0.1}
 
 
 def transformer(source):
     return dict(epochcast.show(source)["transformer"])
-
-
-def parameters(workload):
-    return epochcast.predict(**JOB, workload=workload)["parameters"]
 
 
 @pytest.mark.parametrize(
@@ -49,8 +45,8 @@ def parameters(workload):
         ("deepseek-v3", DEEPSEEK),
         ("gpt-oss-120b", GPT_OSS),
         ("gpt2", GPT2),
-        ("vit-b16", config("vit", 12, 768, 12, 3072, None, image_size=224, patch_size=[16, 16])),
-        ("esm2-650m", config("esm", 33, 1280, 20, 5120, 33, position_embedding_type="rotary")),
+        ("vit-b16", config("vit", 12, 768, 12, 3072, None, image_size=224, patch_size=[16, 16], hidden_dropout_prob=0)),
+        ("esm2-650m", config("esm", 33, 1280, 20, 5120, 33, position_embedding_type="rotary", hidden_dropout_prob=0)),
     ],
 )
 def test_a_config_gives_the_catalogs_model(name, source):
@@ -201,4 +197,14 @@ def test_a_calibration_holds_the_model_and_not_its_path(folder, tmp_path):
     ],
 )
 def test_the_catalog_has_the_published_parameters(name, published, tolerance):
-    assert parameters(name) == pytest.approx(published, rel=tolerance, abs=0)
+    result = epochcast.layers(name)
+    assert result.parameters == pytest.approx(published, rel=tolerance, abs=0)
+    assert sum(part["repeat"] * part["parameters"] for part in result["parts"]) == result.parameters
+    assert epochcast.predict(**JOB, workload=name).parameters == result.parameters
+
+
+def test_adapters_are_all_that_fine_tuning_trains():
+    result = epochcast.layers("llama2-70b-lora")
+    assert result.frozen_parameters == 68_976_648_192
+    assert result.parameters == 80 * 16 * ((8192 + 10240) + (8192 + 8192))  # On qkv_proj and o_proj.
+    assert "in sequences of 8192" in repr(result)
