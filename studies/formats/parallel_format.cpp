@@ -58,8 +58,9 @@ std::optional<Count> sequence_of_list(const Network& network) {
   std::optional<Count> length;
   for (const Operation& operation : network.operations) {
     if (operation.op->name != "attention") continue;
-    if (length && *length != operation.input.front()) return std::nullopt;
-    length = operation.input.front();
+    const Count tokens = operation.input[operation.input.size() - 2];
+    if (length && *length != tokens) return std::nullopt;
+    length = tokens;
   }
   return length;
 }
