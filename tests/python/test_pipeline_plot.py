@@ -34,10 +34,14 @@ def test_one_forward_one_backward_is_drawn_as_the_schedule_has_it(tmp_path):
     assert [label.get_text() for label in axes.get_yticklabels()] == [f"stage {stage}" for stage in range(4)]
     assert axes.get_xlim() == pytest.approx((0, 33e-3), rel=1e-3)
     assert figure.get_suptitle().endswith("bubbles are 27% of the step")  # (p - 1) / (m + p - 1)
-    numbers = sorted((*text.get_position()[::-1], text.get_text()) for text in axes.texts if text.get_text().isdigit())
+    numbers = sorted(
+        (round(text.get_position()[1]), text.get_position()[0], text.get_text())
+        for text in axes.texts
+        if text.get_text().isdigit()
+    )
     assert "".join(number for row, _, number in numbers if row == 0) == "1234152637485678"
     assert "".join(number for row, _, number in numbers if row == 3) == "1122334455667788"
-    last = axes.collections[-1]
+    last = axes.collections[-2]
     widths = {
         (to_hex(colour), round(1e3 * path.get_extents().width))
         for colour, path in zip(last.get_facecolors(), last.get_paths(), strict=True)
@@ -61,6 +65,14 @@ def test_other_schedules_have_smaller_bubbles(tmp_path, settings, entry, bubbles
     figure = drawn(tmp_path, **settings)
     assert entry in [text.get_text() for text in figure.legends[0].get_texts()]
     assert f"bubbles are {bubbles}" in figure.get_suptitle()
+
+
+def test_of_several_steps_one_is_drawn_and_each_pass_is_numbered_once(tmp_path):
+    job = {"platform": "abci", "workload": "resnet50", "nodes": 2, "global_batch": 256, "micro_batch": 32, "epochs": 1}
+    result = epochcast.predict(**job, pipeline_parallel=4, pipeline_schedule="1f1b", timeline=tmp_path / "step.json")
+    (axes,) = epochcast.plot(tmp_path / "step.json").axes
+    assert axes.get_xlim()[1] == pytest.approx(result.step_s, rel=0.1)
+    assert sorted(text.get_text() for text in axes.texts if text.get_text().isdigit()) == sorted("1234" * 8)
 
 
 def test_passes_with_no_room_are_not_numbered(tmp_path):
