@@ -191,3 +191,43 @@ def test_fitted_products_gain_from_fp8_only_where_the_device_has_it():
 
     assert 1.3 < gain("h100-sxm5") <= 2
     assert gain("a100-sxm4-80gb") == pytest.approx(1)
+
+
+def vision_transformer(**attention):
+    """Of 176 million parameters, on 16,200 patches."""
+    block = [
+        {"op": "layernorm"},
+        {"op": "dense", "features": 3072},
+        {"op": "slice", "shape": [16200, 1024]},
+        {"op": "attention", "heads": 16, **attention},
+        {"op": "dense", "features": 1024},
+        {"name": "attended", "op": "add", "from": ["previous", "input"], "then": ["layernorm"]},
+        {"op": "dense", "features": 4096, "then": ["gelu"]},
+        {"op": "dense", "features": 1024},
+        {"op": "add", "from": ["previous", "attended"]},
+    ]
+    data = {"train_samples": 1000, "sample_size": "1 MB", "optimizer": "adam"}
+    return {**data, "input": [16200, 1024], "layers": [{"repeat": 14, "layers": block}]}
+
+
+def test_a_scenarios_keys_make_a_vision_transformer_fit():
+    job = {"platform": "eos", "nodes": 2, "local_batch": 1, "epochs": 1, "precision": "bf16", "sensitivities": False}
+    with pytest.raises(epochcast.InputError, match="128 GB"):
+        epochcast.predict(**job, workload=vision_transformer())
+    fused = epochcast.predict(**job, workload=vision_transformer(), attention="fused")
+    assert fused.memory_bytes < 12e9
+    assert fused.step_s == epochcast.predict(**job, workload=vision_transformer(fused=True)).step_s
+    full = epochcast.predict(**job, workload=vision_transformer(), attention="fused", recompute="full")
+    assert full.memory_bytes < fused.memory_bytes / 2
+    assert 1.2 < full.step_s / fused.step_s < 4 / 3
+    narrow = epochcast.predict(**job | {"precision": "fp8"}, workload=vision_transformer(), attention="fused")
+    assert 0.7 < narrow.step_s / fused.step_s < 0.95
+
+
+def test_the_stages_of_a_pipeline_hold_less_with_recomputation():
+    job = {"platform": "eos", "nodes": 1, "workload": vision_transformer(fused=True), "epochs": 1, "precision": "bf16"}
+    job |= {"pipeline_parallel": 2, "global_batch": 16, "micro_batch": 1, "sensitivities": False}
+    plain, full = (epochcast.predict(**job, recompute=recompute).memory_bytes for recompute in ("none", "full"))
+    # The first stage holds two micro-batches of 7 blocks. Each block keeps 16 times its input, or else its input alone.
+    tensor = 2 * 16200 * 1024
+    assert plain - full == pytest.approx((2 * 7 - 1) * 15 * tensor, rel=0.1)
