@@ -56,6 +56,7 @@ struct RankGroups {
   Count stride = 1;
   /// Only `span` ranks take part, from `first` on. A span of zero is all ranks of an instance.
   Count first = 0, span = 0;
+  Count run = 0, period = 0;  ///< Groups start at `run` consecutive ranks in every `period`. Zero: they leave no gaps.
 
   /// Each of so many consecutive ranks, with the rank that lies `shift` further on, or back. No rank is in two pairs.
   static RankGroups pairs(Count first, Count count, Count shift) { return {2, shift, first, 2 * count}; }
@@ -63,8 +64,8 @@ struct RankGroups {
   [[nodiscard]] Count copies(Count ranks) const { return (span == 0 ? ranks : span) / size; }
   /// A member's rank in its instance.
   [[nodiscard]] Count rank(Count copy, Count member) const {
-    const Count step = std::abs(stride);
-    return first + copy / step * step * size + member * stride + copy % step;
+    const Count step = run > 0 ? run : std::abs(stride);
+    return first + copy / step * (run > 0 ? period : step * size) + member * stride + copy % step;
   }
   /// The shortest range that holds every member.
   [[nodiscard]] RankRange range() const {

@@ -29,9 +29,8 @@ RankGroups Communicator::groups_of(const CollectiveCall& call) const {
     throw InputError(
         fmt::format("ranks: {} from rank {} on are not among the job's {}", range.count, range.first, ranks));
   }
-  if (groups.span > 0 && call.op == CollectiveOp::kPingpong) return groups;
-  if (groups.size < 1 || groups.stride < 1 ||
-      (groups.span > 0 ? groups.span : ranks) % (groups.size * groups.stride) != 0) {
+  if (groups.span > 0) return groups;
+  if (groups.size < 1 || groups.stride < 1 || ranks % (groups.size * groups.stride) != 0) {
     throw InputError(
         fmt::format("ranks: {} do not divide into groups of {} that lie {} apart", ranks, groups.size, groups.stride));
   }
@@ -156,8 +155,8 @@ CollectiveChoice Communicator::new_choice(const CollectiveCall& call) {
 
 const CollectiveChoice& Communicator::choose(const CollectiveCall& call) {
   const RankGroups& groups = call.groups;
-  auto& by_first =
-      choices_[{call.op, call.bytes.value(), call.algorithm, groups.size, groups.stride, groups.span, call.grid}];
+  auto& by_first = choices_[{call.op, call.bytes.value(), call.algorithm, groups.size, groups.stride, groups.span,
+                             groups.run, groups.period, call.grid}];
   if (const auto found = by_first.find(groups.first); found != by_first.end()) return found->second;
   // The stages of a pipeline make the same calls on other ranks, and choosing costs far more than comparing.
   for (const auto& [first, other] : by_first) {

@@ -71,7 +71,8 @@ class Communicator {
   Notes& notes_;
   std::map<std::pair<RankGroups, bool>, RoutedGroups> routers_;
   /// By the call, and then by the first rank of its groups.
-  std::map<std::tuple<CollectiveOp, double, std::string, Count, Count, Count, Shape>, std::map<Count, CollectiveChoice>>
+  std::map<std::tuple<CollectiveOp, double, std::string, Count, Count, Count, Count, Count, Shape>,
+           std::map<Count, CollectiveChoice>>
       choices_;
 };
 

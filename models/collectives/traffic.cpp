@@ -96,8 +96,8 @@ Router::Router(const Interconnect& network, const Placement& placement, RankGrou
       groups_(groups),
       in_instance_(groups.copies(placement.layout().ranks)),
       copies_(placement.instances() * in_instance_),
-      structure_(fmt::format("{}|{}|{} {} {} {}|", network.structure(), placement.structure(), groups.size,
-                             groups.stride, groups.first, groups.span)) {}
+      structure_(fmt::format("{}|{}|{} {} {} {} {} {}|", network.structure(), placement.structure(), groups.size,
+                             groups.stride, groups.first, groups.span, groups.run, groups.period)) {}
 
 const Path& Router::route(Count copy, Count from, Count to, MessageAction action, bool striped) {
   if (!endpoints_) {
