@@ -85,8 +85,8 @@ struct ProgramPhase {
   [[nodiscard]] const LoopPhase* loop() const { return std::get_if<LoopPhase>(&work); }
 };
 
-/// A workload's `program` on a part of a machine, with every formula worked out.
-struct ProgramScenario {
+/// The part of a machine that a program or a trace runs on.
+struct PlacedJob {
   Source source;
   Platform platform;
   std::string workload;  ///< Its name.
@@ -95,7 +95,6 @@ struct ProgramScenario {
   PlacementPolicy placement = PlacementPolicy::kBlock;
   Shape shape;
   Prices prices;
-  ProgramPhase program;  ///< A loop that runs once.
 
   /// How many of them the job has. There is one host to a node.
   [[nodiscard]] Count units(Site site) const { return units_by_site[static_cast<std::size_t>(site)]; }
@@ -103,6 +102,11 @@ struct ProgramScenario {
   [[nodiscard]] const Platform& machine(Site site) const {
     return site == Site::kAccelerator ? *platform.accelerators : platform;
   }
+};
+
+/// A workload's `program` on a part of a machine, with every formula worked out.
+struct ProgramScenario : PlacedJob {
+  ProgramPhase program;  ///< A loop that runs once.
 };
 
 /// The phases that are not loops, in the order of the file.

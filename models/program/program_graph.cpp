@@ -20,11 +20,7 @@ class OperationWork {
 
   Result operator()(const KernelPhase& kernel) const {
     if (!kernel.flops && !kernel.memory) return {phase_.site, work::Idle()};
-    const Device& device = job_.machine(phase_.site).node.device;
-    const Seconds computing = kernel.flops.value_or(Flops()) / device.peak(kernel.precision);
-    const Seconds moving = kernel.memory.value_or(Bytes()) / device.memory_bandwidth;
-    return {phase_.site, work::Compute{std::max(computing, moving) / kernel.efficiency,
-                                       computing >= moving ? Limit::kDeviceArithmetic : Limit::kDeviceMemory}};
+    return {phase_.site, roofline_work(job_.machine(phase_.site).node.device, kernel)};
   }
 
   Result operator()(const CopyPhase& copy) const {
@@ -119,7 +115,14 @@ class ProgramBuilder {
 
 }  // namespace
 
-Allocation program_allocation(const ProgramScenario& job, std::uint64_t seed) {
+work::Compute roofline_work(const Device& device, const KernelPhase& kernel) {
+  const Seconds computing = kernel.flops.value_or(Flops()) / device.peak(kernel.precision);
+  const Seconds moving = kernel.memory.value_or(Bytes()) / device.memory_bandwidth;
+  return {std::max(computing, moving) / kernel.efficiency,
+          computing >= moving ? Limit::kDeviceArithmetic : Limit::kDeviceMemory};
+}
+
+Allocation program_allocation(const PlacedJob& job, std::uint64_t seed) {
   return {.devices = {.nodes = job.units(Site::kHost),
                       .ranks = job.units(Site::kDevice),
                       .placement = name_of(job.placement),

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "studies/formats/library_format.hpp"
+#include "studies/formats/program_scenario_format.hpp"
 
 namespace epochcast::studies {
 
@@ -88,11 +89,7 @@ CollectivePhase checked_call(const PhaseReader& in, CollectiveCall call) {
   }
   const std::string library = in.phase.text_or("library", "");
   try {
-    if (in.site != Site::kAccelerator) {
-      if (const auto placement = in.scenario.find("placement"))
-        in.job.placement = static_cast<PlacementPolicy>(placement->choice(kPlacementNames));
-      if (const auto shape = in.scenario.find("shape")) in.job.shape = parse_shape(*shape);
-    }
+    if (in.site != Site::kAccelerator) parse_job_placement(in.scenario, in.job);
     return {.call = std::move(call), .library = &phase_library(in, library)};
   } catch (const InputError& error) {
     in.phase.fail(error.what());

@@ -57,34 +57,56 @@ void report_phases(Json& result, const ProgramPrediction& prediction) {
   result["phases"] = std::move(phases);
 }
 
-/// Kernels and copies are as the program states them, so only the network and the storage are in doubt.
-double program_log_variance(const ProgramPrediction& prediction) {
+Json report_program(const ProgramPrediction& prediction, const Answer& answer, bool intervals) {
+  const auto exposed = [&](Activity activity) {
+    Seconds sum;
+    for (const ProgramPrediction::Operation& operation : prediction.operations) {
+      if (activity_of(*operation.phase) == activity) sum += operation.exposed;
+    }
+    return sum;
+  };
+  std::optional<double> variance;
+  if (intervals) {
+    variance = stated_work_log_variance(prediction.calibration, prediction.time, exposed(Activity::kCommunication),
+                                        exposed(Activity::kStorage));
+  }
+  Json result = report_placed_job(*prediction.job, prediction.bill, answer, variance);
+  report_phases(result, prediction);
+  report_notes(result, prediction.notes);
+  return result;
+}
+
+}  // namespace
+
+double stated_work_log_variance(const Calibration& calibration, const Duration& time, Seconds communication,
+                                Seconds storage) {
   struct Doubt {
     const char* domain;
-    Activity activity;
+    Seconds exposed;
     double unmeasured_sd;  ///< Where no fitted term applies: the ideal library is exact, a data sheet's storage is not.
   };
   constexpr double kUnfittedSd = 0.3;
-  if (prediction.time.value() <= 0) return 0;
-  const Calibration& calibration = prediction.calibration;
-  const Traced logarithm = log(prediction.time.amount());
+  if (time.value() <= 0) return 0;
+  const Traced logarithm = log(time.amount());
   double variance = 0;
-  for (const auto& [domain, activity, unmeasured_sd] :
-       {Doubt{"collectives", Activity::kCommunication, 0}, Doubt{"storage", Activity::kStorage, 0.7}}) {
+  for (const auto& [domain, exposed, unmeasured_sd] :
+       {Doubt{"collectives", communication, 0}, Doubt{"storage", storage, 0.7}}) {
     const double fitted = calibration.variance(logarithm, domain);
-    double share = 0;
-    for (const ProgramPrediction::Operation& operation : prediction.operations) {
-      if (activity_of(*operation.phase) == activity) share += operation.exposed / prediction.time.plain();
-    }
     const double residual =
-        share * (fitted > 0 ? calibration.residual_sd(domain, "time_s", kUnfittedSd) : unmeasured_sd);
+        exposed / time.plain() * (fitted > 0 ? calibration.residual_sd(domain, "time_s", kUnfittedSd) : unmeasured_sd);
     variance += fitted + residual * residual;
   }
   return variance;
 }
 
-Json report_program(const ProgramPrediction& prediction, const Answer& answer, bool intervals) {
-  const ProgramScenario& job = *prediction.job;
+Answer billed_answer(const Duration& time, const Economy& bill) {
+  return {{{"time_s", time.amount()},
+           {"energy_j", (bill.power * time).amount()},
+           {"cost", bill.cost_per_hour * (time / Seconds(3600))}}};
+}
+
+Json report_placed_job(const PlacedJob& job, const Economy& bill, const Answer& answer,
+                       std::optional<double> log_variance) {
   Json result = {{"platform", job.platform.name},
                  {"device", job.platform.node.device.name},
                  {"workload", job.workload},
@@ -92,28 +114,21 @@ Json report_program(const ProgramPrediction& prediction, const Answer& answer, b
                  {"devices", job.units(Site::kDevice)}};
   if (job.platform.accelerators) result["accelerators"] = job.units(Site::kAccelerator);
   Json ranges = Json::object();
-  const double variance = intervals ? program_log_variance(prediction) : 0;
-  for (const char* field : {"time_s", "energy_j", "cost"}) {
+  for (const char* field : {"step_s", "time_s", "energy_j", "cost"}) {
+    if (!answer.fields.contains(field)) continue;
     result[field] = answer.fields.at(field).value();
-    if (intervals) ranges[field] = ninety_percent_interval(answer.fields.at(field).value(), variance);
+    if (log_variance) ranges[field] = ninety_percent_interval(answer.fields.at(field).value(), *log_variance);
   }
-  if (prediction.bill.purchase_price > 0) result["purchase_price"] = prediction.bill.purchase_price;
-  report_phases(result, prediction);
+  if (bill.purchase_price > 0) result["purchase_price"] = bill.purchase_price;
   result["intervals"] = std::move(ranges);
-  report_notes(result, prediction.notes);
   return result;
 }
-
-}  // namespace
 
 Pending plan_program_answer(const Input& scenario, const Calibration& calibration, const PredictOptions& options) {
   return plan_program_prediction(scenario, options.intervals ? calibration : calibration.tracing(""),
                                  options.simulation)
       .then([options](const ProgramPrediction& prediction) {
-        const Duration& time = prediction.time;
-        Answer answer{{{"time_s", time.amount()},
-                       {"energy_j", (prediction.bill.power * time).amount()},
-                       {"cost", prediction.bill.cost_per_hour * (time / Seconds(3600))}}};
+        Answer answer = billed_answer(prediction.time, prediction.bill);
         if (options.report) answer.result = report_program(prediction, answer, options.intervals);
         return answer;
       });
