@@ -11,7 +11,7 @@ namespace epochcast::bindings {
 namespace {
 
 Json run_layers(const Input& arguments, Session& /*session*/) {
-  const Workload workload = parse_workload(resolve_workload(arguments.at("workload")));
+  const Workload workload = load_workload(arguments.at("workload"))->workload;
   PassSetup setup{
       .precision = arguments.has("precision") ? parse_precision(arguments.at("precision")) : Precision::kFp32,
       .local_batch = arguments.count_or("batch", 1, 1, 1'000'000'000),

@@ -69,7 +69,7 @@ Verb predict_verb() {
       scenario_options({{"table", Option::kValue, "A CSV table of runs, collectives or layers to answer"},
                         {"timeline", Option::kValue, "Write one step to this file, as a trace that Perfetto opens"},
                         {"sensitivities", Option::kValue,
-                         "yes or no: try 10% more of each resource. Default: yes, unless exhaustive or asynchronous"}}),
+                         "yes or no: try 10% more of each resource. Default: yes, unless one prediction takes long"}}),
       run_predict, prediction_text};
 }
 

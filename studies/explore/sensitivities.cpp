@@ -50,7 +50,9 @@ std::optional<Input> improved(const Input& scenario, const Improvement& improvem
 }  // namespace
 
 bool takes_long(const Json& result, const SimulationOptions& options) {
-  return options.exhaustive || result.contains("staleness");
+  constexpr Count kLargeTrace = 20'000;
+  return options.exhaustive || result.contains("staleness") ||
+         (result.contains("trace") && result["trace"]["simulated_nodes"] > kLargeTrace);
 }
 
 Json sensitivities(const Input& scenario, const Json& result, const Calibration& calibration,

@@ -15,6 +15,7 @@
 #include "studies/formats/scenario_format.hpp"
 #include "studies/formats/stack_format.hpp"
 #include "studies/formats/sync_format.hpp"
+#include "studies/formats/trace_format.hpp"
 #include "studies/formats/transformer_format.hpp"
 #include "studies/formats/workload_format.hpp"
 
@@ -108,6 +109,8 @@ Json workload_definitions() {
   define(definitions, {workload_fields(), record_fields(), workload_defaults_fields(), program_fields(), block_fields(),
                        transformer_fields()});
   for (const SectionInfo& section : convergence_sections()) definitions[section.name()] = item_schema(section);
+  for (const SectionInfo& section : trace_sections())
+    definitions[section.name()] = section.name() == "trace" ? object_schema(section) : item_schema(section);
   definitions["layers"] = Json::parse(list_type(section_type("layer"), 0, kMostLayers).schema);
   definitions["layer"] = layer_schema();
   definitions["phase"] = phase_schema();
@@ -120,7 +123,7 @@ Json workload_definitions() {
   Json of_transformer;
   of_transformer["properties"]["transformer"]["required"] = needed_keys(transformer_fields());
   of_transformer.update(unless_stated("transformer", {{"required", needed_keys(workload_fields())}}));
-  definitions["whole"] = unless_stated("extends", unless_stated("program", of_transformer));
+  definitions["whole"] = unless_stated("extends", unless_stated("program", unless_stated("trace", of_transformer)));
   return definitions;
 }
 

@@ -6,6 +6,7 @@
 #include "core/input/load.hpp"
 #include "studies/formats/hugging_face_config.hpp"
 #include "studies/formats/layers_format.hpp"
+#include "studies/formats/trace_format.hpp"
 #include "studies/formats/transformer_format.hpp"
 
 namespace epochcast::studies {
@@ -65,6 +66,7 @@ const Section<Workload>& workload_fields() {
           F::declared("defaults", section_type("defaults"), "What a scenario takes unless it says otherwise."),
           F::declared("transformer", section_type("transformer"), "In place of `layers`. See docs/transformers.md."),
           F::declared("program", section_type("program"), "In place of `layers`. See docs/programs.md."),
+          F::declared("trace", section_type("trace"), "In place of `layers`. See docs/traces.md."),
       },
       {file_fields("workload"), training_fields()});
   return fields;
@@ -107,7 +109,7 @@ Workload parse_workload(const Input& input) {
     return workload;
   }
   // A program that does not train has neither layers nor samples.
-  if (input.has("program") && !input.has("layers")) {
+  if ((input.has("program") || input.has("trace")) && !input.has("layers")) {
     workload.network = std::make_shared<const Network>();
     return workload;
   }
@@ -131,7 +133,8 @@ std::shared_ptr<const WorkloadFile> load_workload(const Input& reference) {
     if (&known->input.json() == &source.json()) return known;
     if (known->input.json() == source.json() && known->input.where() == source.where()) return known;
   }
-  recent.push_front(std::make_shared<const WorkloadFile>(WorkloadFile{source, parse_workload(source)}));
+  const auto trace = source.has("trace") ? parse_trace(source.at("trace")) : nullptr;
+  recent.push_front(std::make_shared<const WorkloadFile>(WorkloadFile{source, parse_workload(source), trace}));
   if (recent.size() > kRemembered) recent.pop_back();
   return recent.front();
 }

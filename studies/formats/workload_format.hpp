@@ -7,6 +7,10 @@
 #include "models/training/scenario.hpp"
 #include "studies/namespace.hpp"
 
+namespace epochcast::models {
+struct MatchedTrace;
+}
+
 namespace epochcast::studies {
 
 const Section<Workload>& workload_fields();
@@ -26,6 +30,7 @@ Workload parse_workload(const Input& input);
 struct WorkloadFile {
   Input input;
   Workload workload;
+  std::shared_ptr<const MatchedTrace> trace;  ///< Null unless the workload is one.
 };
 
 /// `reference` is a catalog name, a path or an object. Recent workloads are parsed once.

@@ -50,7 +50,7 @@ void rank_suggestions(std::vector<Json>& rows) {
 
 Json suggest_measurements(const Input& scenario, const Calibration& calibration, const SuggestOptions& options,
                           Notes& notes) {
-  if (runs_program(scenario)) scenario.fail("workload", "is a program, and `suggest` is for training runs");
+  if (runs_program(scenario)) scenario.fail("workload", "is a program or a trace, and `suggest` is for training runs");
   const Answer now = predict(scenario, calibration, {options.simulation});
   const Json& interval = interval_to_narrow(now.result, options.field, scenario);
   const RunPrediction& question = *now.run;
