@@ -12,7 +12,7 @@ namespace epochcast::bindings {
 /// The commands that are written in Python, with their help.
 inline constexpr std::array<std::pair<std::string_view, std::string_view>, 3> kPythonCommands{{
     {"plot", "Draw a result"},
-    {"import", "Turn an ONNX model or a profiler trace into a workload"},
+    {"import", "Turn a model, a profiler trace or a folder of Chakra traces into a workload"},
     {"measure", "Time a workload's layers with PyTorch on this machine"},
 }};
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from epochcast import verbs
 from epochcast.errors import InputError, PredictionWarning
+from epochcast.importers.chakra_files import is_chakra_trace
 from epochcast.importers.hugging_face import is_config
 from epochcast.importers.profile import import_profile
 from epochcast.optional import require
@@ -24,6 +25,7 @@ def import_workload(
     eval_samples: int = 0,
     sample_size: str | None = None,
     optimizer: str | None = None,
+    tolerance: float | None = None,
     output: str | os.PathLike[str] | None = None,
 ) -> dict[str, Any]:
     """The workload of a model.onnx, a profiler trace, a torch.nn.Module or a Hugging Face config.json.
@@ -40,6 +42,12 @@ def import_workload(
         data = {"train_samples": train_samples, "eval_samples": eval_samples or None, "sample_size": sample_size}
         stated = {key: value for key, value in (data | {"optimizer": optimizer}).items() if value is not None}
         return _written(json.loads(json.dumps(verbs.show({"extends": source, **stated}))), output)
+    if isinstance(source, str | os.PathLike) and is_chakra_trace(Path(source)):
+        if input is not None or train_samples or eval_samples or sample_size or optimizer:
+            raise InputError(
+                f"{source}: a Chakra trace is one recorded step, and takes no input, data set or optimizer"
+            )
+        return dict(require("epochcast.importers.chakra").import_chakra(Path(source), tolerance, output))
     if isinstance(source, str | os.PathLike):
         path = Path(source)
         name = path.name.split(".")[0]
@@ -82,6 +90,8 @@ def _data_set(train_samples: int | None, eval_samples: int, sample_size: str | N
 
 def _as_text(workload: dict[str, Any]) -> str:
     """One layer to a line."""
+    if "trace" in workload:
+        return str(require("epochcast.importers.chakra").trace_text(workload))
     if "layers" not in workload:
         return json.dumps(workload, indent=2) + "\n"
     head = [f"  {json.dumps(key)}: {json.dumps(value)}," for key, value in workload.items() if key != "layers"]
@@ -100,6 +110,7 @@ def main(argv: list[str]) -> int:
     parser.add_argument("--eval-samples", type=int, default=0, metavar="N", help="the size of the evaluation set")
     parser.add_argument("--sample-size", metavar="SIZE", help='one sample as stored, such as "110 kB"')
     parser.add_argument("--optimizer", help="sgd, sgd-momentum (the default), adam or lamb")
+    parser.add_argument("--tolerance", type=float, help="for a folder of Chakra traces: how far alike times may differ")
     parser.add_argument("--json", action="store_true", help="print the workload even if it is written to a file")
     arguments = vars(parser.parse_args(argv))
     printed = arguments.pop("json") or arguments["output"] is None
