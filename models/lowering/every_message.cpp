@@ -27,7 +27,7 @@ class Unfolder {
     if (undisturbed) plan_.set_undisturbed();
     last_ = {plan_.delay({}, slowed(costing_.overheads.launch().plain()))};
     for (const SchedulePhase& phase : costing_.schedule) std::visit([this](const auto& any) { add(any); }, phase);
-    return {share(std::move(plan_)), messages_};
+    return {share(std::move(plan_)), messages_, listed_};
   }
 
  private:
@@ -39,6 +39,7 @@ class Unfolder {
 
   void count(double listed, double simulated) {
     messages_ += simulated;
+    listed_ += listed;
     if (listed <= kMostListedMessages && simulated <= kMostSimulatedMessages) return;
     throw InputError(
         fmt::format("exhaustive: a phase of this collective has {:.3g} messages, {:.3g} of them distinct; the limits "
@@ -136,7 +137,7 @@ class Unfolder {
   std::map<std::pair<LinkRole, bool>, Rate> rates_;
   Plan plan_;
   Plan::After last_;
-  double messages_ = 0;
+  double messages_ = 0, listed_ = 0;
 };
 
 }  // namespace

@@ -10,6 +10,9 @@
 namespace epochcast::models {
 namespace {
 
+/// Each takes a few hundred bytes in the plan, and as many in SimGrid.
+constexpr double kMostMessagesOfJob = 1.2e7;
+
 /// For each task: whether it always ends before `one` starts, or starts after `one` has ended. It holds within an
 /// iteration.
 std::vector<bool> ordered_with(const JobGraph& graph, TaskId one) {
@@ -169,6 +172,11 @@ class GraphRouter {
     const auto [entry, fresh] = unfolded_.try_emplace(
         {&choice_of(leaf, collective), leaf.stream, collective.slowdown.value(), collective.transport.value()});
     if (fresh) entry->second = every_message(collective, leaf.task->site, leaf.stream, machine_, table_, undisturbed);
+    if (fresh && (listed_messages_ += entry->second.listed) > kMostMessagesOfJob) {
+      throw InputError(
+          fmt::format("exhaustive: the job's collectives have more than the limit of {:.3g} distinct messages",
+                      kMostMessagesOfJob));
+    }
     leaf.messages = entry->second.plan;
     result_.messages += entry->second.messages * static_cast<double>(collective.repeats * (1 + leaf.repeats));
   }
@@ -206,6 +214,7 @@ class GraphRouter {
   std::vector<ResourceKinds> stream_uses_;
   std::vector<RankRange> stream_ranks_;  ///< The devices whose links or processors each stream uses.
   std::vector<RoutedTask*> leaves_;
+  double listed_messages_ = 0;
   std::map<Count, Seconds> doubt_by_part_;  ///< That of the collectives, by the first of their ranks.
   std::map<std::tuple<const CollectiveChoice*, Stream, double, double>, UnfoldedCollective> unfolded_;
 };

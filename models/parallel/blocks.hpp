@@ -34,7 +34,8 @@ struct BlockRun {
 using Chunk = std::vector<BlockRun>;
 
 struct BytesPerParameter {
-  Bytes weight;    ///< As the passes use it, and as it is gathered.
+  Bytes weight;    ///< In the working precision.
+  Bytes gathered;  ///< As it travels.
   Bytes narrow;    ///< Its copies in fp8 or fp4.
   Bytes gradient;  ///< As it is added up.
   Bytes state;     ///< The optimiser's, with any master copy of the weight.

@@ -192,7 +192,7 @@ void ChunkPasses::add_gathers(Pieces& pieces, const BlockSize& size, Count times
   for (const auto& [parameters, holders] : {std::pair{size.parameters + frozen * size.frozen, grid_.dense},
                                             {size.expert_parameters + frozen * size.frozen_experts, grid_.experts}}) {
     if (parameters == 0 || holders.shard.size == 1) continue;
-    pieces.push_back(collective(ParallelAxis::kData, CollectiveOp::kAllgather, parameters * model_.bytes.weight,
+    pieces.push_back(collective(ParallelAxis::kData, CollectiveOp::kAllgather, parameters * model_.bytes.gathered,
                                 holders.shard, times));
   }
 }

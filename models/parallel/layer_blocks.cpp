@@ -29,6 +29,7 @@ BytesPerParameter bytes_of_list(const Scenario& scenario) {
   const Bytes element = PassShare{scenario.precision}.element();
   const Bytes master = std::max(element, Bytes(sizeof(float)));
   return {.weight = element,
+          .gathered = element,
           .gradient = master,
           .state = master * (optimizer_states(scenario.workload->optimizer) + (element < master ? 1 : 0))};
 }

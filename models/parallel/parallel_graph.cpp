@@ -105,6 +105,8 @@ class StageGraphBuilder {
         busy.add(passes_.busy_time(chunk), static_cast<double>(layout_.grad_accumulation));
       if (busy.total() >= result_.busy.total()) result_.busy = busy, busiest_ = stage;
     }
+    for (Count stage = 0; stage < busiest_ && parallel_.schedule != PipelineSchedule::kZeroBubble; ++stage)
+      result_.fill += passes_.busy_time(stage).total();
   }
 
   /// A task may only wait for earlier ones, so the stages take turns, each going on until it needs another.

@@ -9,6 +9,7 @@ struct ParallelGraph {
   JobGraph graph;
   /// Of the stage with the most work, for the whole update.
   BusyTime busy;
+  Seconds fill;  ///< The least for which it waits for the kernels of the stages before it.
   Seconds optimizer;
   ByAxis<Bytes> sent{};  ///< By one rank in an update: the most of any stage.
 };

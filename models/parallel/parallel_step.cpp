@@ -42,7 +42,7 @@ ByAxis<Seconds> communication_by_axis(Seconds all, const ByAxis<Seconds>& lost, 
 /// What is known of an update before it is simulated.
 struct KnownParts {
   BusyTime busy;
-  Seconds optimizer, framework;
+  Seconds fill, optimizer, framework;
   double slowest;  ///< The factor on the kernels of the slowest rank.
   Limit limit;
   bool pipelined;
@@ -53,7 +53,10 @@ struct KnownParts {
 void explain_update(StepTime& step, const KnownParts& known, const Breakdown& path, Seconds length) {
   const auto noticeable = [&](Seconds time) { return time > 1e-9 * length ? time : Seconds(); };
   const Seconds own = known.busy.total() * known.slowest;
-  const Seconds bubble = known.pipelined ? noticeable(path.of_account(account_of(Part::kCompute)) - own) : Seconds();
+  // The path may pass the busiest stage by, where a send takes longer than its kernels.
+  const Seconds fill = std::min(known.fill, length - own - known.optimizer - known.framework);
+  const Seconds bubble =
+      known.pipelined ? noticeable(std::max(fill, path.of_account(account_of(Part::kCompute)) - own)) : Seconds();
   const Seconds input = noticeable(path.of_account(account_of(Part::kInput)) + length - path.total.plain());
   step.parts = {{Part::kCompute, known.busy.kernels, known.limit},
                 {Part::kOverhead, known.busy.waiting + known.framework, Limit::kLaunches},
@@ -87,6 +90,7 @@ PendingStep parallel_step(const StepContext& context) {
   const LoweredJob lowered = lower(update.graph, context.machine, plain.options);
   plans.push_back(lowered.plan);
   const KnownParts known{update.busy,
+                         update.fill,
                          update.optimizer,
                          costs.framework.update.plain(),
                          variation.slowest.value(),

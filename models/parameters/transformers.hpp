@@ -5,8 +5,8 @@
 #include "models/parameters/term.hpp"
 
 /// The terms of a transformer's training. An effect is named `transformers.GROUP.MEMBER.TERM`, and TransformerTerms
-/// adds them up. `use` is that of a stack with a workload on an architecture, `job` that of a stack on a machine, and
-/// `pairing` that of a narrow precision.
+/// adds them up. `use` is that of a stack with a workload on an architecture, `job` that of a stack on a machine,
+/// `pairing` that of a precision, and `untuned` that of portable attention kernels on an architecture.
 namespace epochcast::models::transformer_term {
 
 inline constexpr Term<> kKernels{{
@@ -53,7 +53,7 @@ inline constexpr Term<> kAttention{{
     .median = 1,
     .source = "the model of kernels",
     .bounds = {0.1, 100},
-    .spreads = {.all = 0.15, .family = 0.15, .tuned = 0.1, .release = 0.08, .architecture = 0.15},
+    .spreads = {.all = 0.1, .family = 0.12, .tuned = 0.1, .release = 0.08, .architecture = 0.08, .untuned = 0.35},
 }};
 inline constexpr Term<> kAttentionPerYear{{
     .name = "attention_per_year",
@@ -62,7 +62,7 @@ inline constexpr Term<> kAttentionPerYear{{
     .median = 0.1,
     .source = "estimate",
     .bounds = {-1, 1},
-    .spreads = {.all = 0.15},
+    .spreads = {.all = 0.08},
 }};
 inline constexpr Term<> kScores{{
     .name = "scores",

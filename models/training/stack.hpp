@@ -22,11 +22,13 @@ struct Stack {
   bool fp32_gradients = false;     ///< It adds up gradients in fp32, and not in the 16 bits of the passes.
   bool stages_by_weights = false;  ///< It gives a pipeline's stages equal weights, and not equal numbers of layers.
   bool fused_kernels = false;      ///< Its rotation, gate and loss are fused, and so keep less in memory.
+  bool vendor_attention =
+      false;  ///< Its fused attention is the vendor's own for each architecture, and no portable one.
   bool keeps_gathered =
       false;  ///< With sequence parallelism it keeps the gathered inputs, and does not gather them again.
   bool merges_tokens = false;  ///< It sends a token once to each node, however many of its experts are there.
   bool dropout = true;         ///< Whether it applies that of a model which does not say.
-  double selective_share = 0;  ///< What `selective` recomputes of a block besides the core of attention.
+  double selective_share = 0;  ///< What `selective` recomputes of a block, if not just the core of attention.
 };
 
 /// What the name of every stack_parameter() starts with.

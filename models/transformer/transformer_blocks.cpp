@@ -120,6 +120,8 @@ std::vector<Chunk> chunks_of(const Transformer& model, const std::vector<Count>&
 BytesPerParameter bytes_of_transformer(const Scenario& scenario, Bytes element) {
   const Bytes master = std::max(element, Bytes(sizeof(float)));
   return {.weight = element,
+          // With one scale for a whole tensor, weights can be cast before they are gathered.
+          .gathered = scenario.precision == Precision::kFp8 ? element_size(Precision::kFp8) : element,
           // The backward pass needs it transposed.
           .narrow = is_narrow(scenario.precision) ? 2 * element_size(scenario.precision) : Bytes(),
           .gradient = scenario.stack.fp32_gradients ? master : element,
@@ -143,6 +145,12 @@ RankTokens::RankTokens(const Scenario& scenario) : element(element_size(working_
 bool has_dropout(const Scenario& scenario) {
   const Transformer& model = *scenario.workload->transformer;
   return model.dropout.value_or(!model.gated && scenario.stack.dropout);
+}
+
+bool recomputes_attention(const Scenario& scenario) {
+  const Parallelism& parallel = scenario.layout.parallel;
+  if (parallel.recompute != Recompute::kSelective) return parallel.recompute == Recompute::kFull;
+  return scenario.stack.selective_share == 0 || parallel.attention == Attention::kUnfused;
 }
 
 std::vector<Count> layers_by_chunk(Count layers, Count chunks) {

@@ -23,6 +23,8 @@ struct RankTokens {
 };
 
 bool has_dropout(const Scenario& scenario);
+/// A stack whose selective recomputation redoes other kernels keeps the output of fused attention.
+bool recomputes_attention(const Scenario& scenario);
 
 /// The sizes of the scenario's transformer, and its layers dealt to the pipeline's chunks.
 ModelBlocks transformer_blocks(const Scenario& scenario);

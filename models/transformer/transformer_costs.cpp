@@ -20,12 +20,12 @@ struct PassKernels {
   Duration beside_columns;  ///< The part of `products` in layers that are split by columns.
   double launches = 0, attention_launches = 0;
 
-  /// Adds what the backward pass computes again: all of attention's core, and a share of the rest.
-  void redo(const PassKernels& forward, double share) {
-    attention += forward.attention;
+  /// Adds what the backward pass computes again: perhaps attention's core, and a share of the rest.
+  void redo(const PassKernels& forward, bool core, double share) {
+    if (core) attention += forward.attention;
     products += forward.products * share;
     streams += forward.streams * share;
-    launches += forward.attention_launches + forward.launches * share;
+    launches += (core ? forward.attention_launches : 0) + forward.launches * share;
   }
 };
 
@@ -225,7 +225,8 @@ class BlockCosting {
     add_attention(work);
     if (has_experts) add_experts(work);
     if (parallel_.recompute != Recompute::kNone)
-      work.backward.redo(work.forward, parallel_.recompute == Recompute::kFull ? 1 : scenario_.stack.selective_share);
+      work.backward.redo(work.forward, recomputes_attention(scenario_),
+                         parallel_.recompute == Recompute::kFull ? 1 : scenario_.stack.selective_share);
     return work;
   }
 

@@ -95,7 +95,7 @@ void add_exchanges(const Scenario& scenario, TransformerBlock block, BlockCost& 
     if (block == kExpertBlock) add_expert_exchanges(scenario, passes);
     const std::optional<Recompute> recompute = scenario.layout.parallel.recompute;
     const Exchanged& again = recompute == Recompute::kFull ? passes.forward : of_attention.forward;
-    if (recompute != Recompute::kNone) passes.backward.insert(passes.backward.end(), again.begin(), again.end());
+    if (recomputes_attention(scenario)) passes.backward.insert(passes.backward.end(), again.begin(), again.end());
   }
   cost.forward.exchanges = std::move(passes.forward);
   cost.backward.exchanges = std::move(passes.backward);

@@ -18,6 +18,7 @@ Traced TransformerTerms::sum_of_effects(const TermDefinition& term) const {
   sum.add(spreads.use, {"use", stack.name, scenario_.calibrated_as, device.architecture, term.name});
   if (device.vendor != "nvidia") sum.add(spreads.vendor, {"vendor", device.vendor, term.name});
   sum.add(spreads.architecture, {"architecture", device.architecture, term.name});
+  if (!stack.vendor_attention) sum.add(spreads.untuned, {"portable_on", device.architecture, term.name});
   sum.add(spreads.device, {"device", device.calibrated_as, term.name});
   if (device.borrowed) sum.add(2 * spreads.device, {"borrower", device.name, term.name});
   sum.add(spreads.machine, {"platform", machine, term.name});

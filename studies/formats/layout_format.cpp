@@ -8,6 +8,7 @@
 #include <string>
 
 #include "models/parallel/layout_rules.hpp"
+#include "models/transformer/transformer.hpp"
 #include "studies/formats/parallel_format.hpp"
 
 namespace epochcast::studies {
@@ -166,7 +167,14 @@ Count usual_micro_batch(const LayoutContext& context, const Layout& layout) {
   constexpr Count kTokensInPass = 4096, kPassesForStage = 4;
   const Parallelism& parallel = layout.parallel;
   Count most = parallel.pipeline > 1 ? layout.local_batch / (kPassesForStage * parallel.pipeline) : layout.local_batch;
-  if (context.workload.transformer) most = std::min(most, kTokensInPass * parallel.context / context.sequence_length);
+  if (const Transformer* model = context.workload.transformer.get()) {
+    // Without a pipeline, tensor ranks take as many tokens each, while their activations are well within the memory.
+    constexpr Bytes kKeptForElement{34};
+    const Bytes room = context.platform.node.device.memory / 3;
+    const auto fitting = static_cast<Count>(room / (kKeptForElement * model->hidden * model->layers));
+    const Count of_rank = parallel.pipeline > 1 ? 0 : std::min(kTokensInPass, fitting) * parallel.tensor;
+    most = std::min(most, std::max(kTokensInPass, of_rank) * parallel.context / context.sequence_length);
+  }
   std::vector<Count> sizes = divisors_of(layout.local_batch);
   std::erase_if(sizes, [&](Count size) { return size > std::max<Count>(1, most); });
   return sizes.back();

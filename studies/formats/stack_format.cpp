@@ -105,6 +105,8 @@ const Section<StackFile>& stack_fields() {
           F::stored<&Stack::fused_kernels>(
               "fused_kernels", FlagType(),
               "A transformer's rotation, gate and loss are fused, and keep less in memory."),
+          F::stored<&Stack::vendor_attention>("vendor_attention", FlagType(),
+                                              "Its fused attention is the vendor's own for each architecture."),
           F::stored<&Stack::keeps_gathered>(
               "keeps_gathered", FlagType(),
               "With sequence parallelism it keeps the gathered inputs for the backward pass."),
@@ -114,7 +116,7 @@ const Section<StackFile>& stack_fields() {
                                      "Whether it applies dropout to a transformer that does not say. Default: yes."),
           F::stored<&Stack::selective_share>(
               "selective_share", NumberType(Sign::kNotNegative, {.value = 1, .refusal = "must be at most 1"}),
-              "What selective recomputation redoes of a block, besides the core of attention."),
+              "What selective recomputation redoes of a block, if not just the core of attention."),
           F::parsed("precision", precision_type(), "The default for a scenario.", read_stack_precision),
           F::parsed("sync", section_type("sync"), "The default for a scenario.",
                     [](const Input& value, StackFile& stack) { stack.sync = value; }),

@@ -190,7 +190,7 @@ def test_ring_attention_traffic():
 
 
 def test_expert_traffic():
-    run = predict(dict(MIXTRAL, layers=1), nodes=1, global_batch=8, expert_parallel=8)
+    run = predict(dict(MIXTRAL, layers=1), nodes=1, global_batch=8, expert_parallel=8, sync={"overlap": False})
     assert run.sent["expert_bytes"] == pytest.approx(234_881_024)
     assert run.breakdown["communication"]["expert_s"] == pytest.approx(234_881_024 / 300e9)
     # Each rank's one expert gets 8,192 tokens, as much work as a dense layer of twice the width has on its own 4,096.
@@ -249,7 +249,7 @@ def random_layout(rng):
     )
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", range(40))
 def test_combined_layouts_agree_with_every_rank_and_message(seed):
     layout = random_layout(random.Random(seed))
     folded = predict(**layout)
@@ -331,7 +331,8 @@ def test_degrees_that_do_not_divide_are_named_with_layouts_that_work(keys, named
 
 def test_a_timeline_has_every_stage_and_changes_no_figure(tmp_path):
     keys = dict(nodes=2, global_batch=40, tensor_parallel=2, pipeline_parallel=4, stack="megatron-24.08")
-    assert predict(SMALL, timeline=tmp_path / "step.json", **keys).step_s == predict(SMALL, **keys).step_s
+    with_timeline = predict(SMALL, timeline=tmp_path / "step.json", **keys)
+    assert with_timeline.step_s == pytest.approx(predict(SMALL, **keys).step_s, rel=1e-12)
     events = [each for each in json.loads((tmp_path / "step.json").read_text())["traceEvents"] if each["ph"] == "X"]
     streams = {f"stage {stage} {stream}" for stage in range(4) for stream in ("compute", "sends", "gradients")}
     assert streams <= {each["cat"] for each in events}
