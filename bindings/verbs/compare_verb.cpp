@@ -92,6 +92,7 @@ Json run_compare(const Input& arguments, Session& session) {
   CompareOptions options{simulation_arguments(arguments), arguments.number_or("budget", 0)};
   options.draws = arguments.count_or("draws", 200, 20, 10'000);
   options.progress = session.progress;
+  options.tune = arguments.flag_or("tune", false);
   if (options.budget > 0 && arguments.has("nodes"))
     arguments.fail("budget", "sets the nodes, so it contradicts `nodes`");
   if (const auto mix = arguments.find("mix")) {
@@ -118,6 +119,7 @@ Verb compare_verb() {
       {{"with", Option::kValues, "PATH=VALUE[,PATH=VALUE]: a variant of the first. A value x2 is twice the stated one"},
        {"budget", Option::kValue, "Give each machine the nodes that this sum buys at its node.price"},
        {"mix", Option::kValue, "WORKLOAD=WEIGHT[,WORKLOAD=WEIGHT]: compare on several workloads"},
+       kTuneOption,
        {"draws", Option::kValue, "Of the calibration, for the intervals of the ratios; default 200"}});
   options.front() = {"scenarios", Option::kArguments, "Scenario files, platform files or platform names"};
   return {"compare", "Put variants or machines side by side, with an interval on each ratio", options, run_compare,

@@ -9,9 +9,25 @@
 #include "core/input/text.hpp"
 #include "studies/explore/condition.hpp"
 #include "studies/explore/explanation.hpp"
+#include "studies/tune/layout_space.hpp"
 
 namespace epochcast::bindings {
 namespace {
+
+struct LayoutColumn {
+  const char* heading;
+  const char* key;
+  const char* plainest;
+};
+constexpr std::array<LayoutColumn, 9> kLayoutColumns{{{"tensor", "tensor_parallel", "1"},
+                                                      {"context", "context_parallel", "1"},
+                                                      {"pipeline", "pipeline_parallel", "1"},
+                                                      {"expert", "expert_parallel", "1"},
+                                                      {"micro", "micro_batch", ""},
+                                                      {"schedule", "pipeline_schedule", ""},
+                                                      {"sharding", "sharding", ""},
+                                                      {"seq. par.", "sequence_parallel", ""},
+                                                      {"recompute", "recompute", "none"}}};
 
 std::vector<std::string> names_in(const Json& row, const char* key) {
   const std::string names = row.value(key, "");
@@ -33,6 +49,7 @@ std::string points_table(const Json& rows, const std::vector<std::string>& figur
   Json lines = Json::array();
   for (const Json& row : rows) {
     Json& line = lines.emplace_back(Json::object());
+    if (row.contains("chosen")) line = layout_cells(row);
     for (const std::string& column : columns) {
       if (const Json* value = field_of(row, column)) line[column] = *value;
     }
@@ -42,6 +59,11 @@ std::string points_table(const Json& rows, const std::vector<std::string>& figur
     if (line.value("instances", Json(1)) == 1 && !row.value("varied", "").ends_with("total_nodes"))
       line.erase("models_per_min");
     if (row.contains("error")) line["bottleneck"] = "cannot run: " + row["error"].get<std::string>();
+  }
+  if (std::any_of(rows.begin(), rows.end(), [](const Json& row) { return row.contains("chosen"); })) {
+    std::vector<std::string> layout = layout_columns(lines);
+    std::erase_if(layout, [&](const std::string& heading) { return std::ranges::count(columns, heading) > 0; });
+    columns.insert(columns.begin() + std::ssize(names_in(rows.front(), "varied")), layout.begin(), layout.end());
   }
   const auto several = [](const Json& line) { return line.value("instances", Json(1)) != 1; };
   if (std::none_of(lines.begin(), lines.end(), several)) std::erase(columns, "instances");
@@ -60,12 +82,11 @@ std::string sweep_findings(const Json& rows) {
   for (const Json& row : rows) {
     if (!row.contains("error")) ran.push_back(&row);
   }
-  if (ran.size() < 2) return "";
+  const auto unlike_first = [&](const Json* row) { return whole_time_field(*row) != whole_time_field(*ran.front()); };
+  if (ran.size() < 2 || std::ranges::any_of(ran, unlike_first)) return "";
   const bool several =
       std::any_of(ran.begin(), ran.end(), [](const Json* row) { return row->value("instances", 1) > 1; });
-  const auto time_per_model = [](const Json* row) {
-    return (*row)[whole_time_field(*row)].get<double>() / row->value("instances", 1);
-  };
+  const auto time_per_model = [](const Json* row) { return time_for_work(*row) / row->value("instances", 1); };
   const auto ends = std::minmax_element(
       ran.begin(), ran.end(), [&](const Json* a, const Json* b) { return time_per_model(a) < time_per_model(b); });
   const Json& best = **ends.first;
@@ -73,8 +94,9 @@ std::string sweep_findings(const Json& rows) {
   if (time_per_model(*ends.second) < 1.01 * time_per_model(&best)) {
     return fmt::format("\nNo point differs in time from another by 1%. {}\n", limit);
   }
-  std::string text =
-      fmt::format("\n{}: {}. {}\n", several ? "Most models a minute" : "Quickest", point_name(best), limit);
+  const char* title = several ? "Most models a minute" : "Quickest";
+  if (whole_time_field(best) == "step_s") title = "Most tokens a second";
+  std::string text = fmt::format("\n{}: {}. {}\n", title, point_name(best), limit);
   const auto wasteful = std::find_if(ran.begin(), ran.end(), [](const Json* row) {
     return row->value("run_efficiency", row->value("efficiency", 1.0)) < 0.5;
   });
@@ -94,12 +116,44 @@ std::string ratio_text(const Json& row, std::string_view field) {
   return fmt::format("{:.3f} ({:.3f} to {:.3f})", ratio->get<double>(), ends[0].get<double>(), ends[1].get<double>());
 }
 
+std::string_view deciding_ratio(const Json& row) {
+  for (const std::string_view field : kDecidingFields) {
+    if (field_of(row, fmt::format("ratios.{}", field)) != nullptr) return field;
+  }
+  return {};
+}
+
 }  // namespace
 
+Json layout_cells(const Json& row) {
+  Json cells = Json::object();
+  for (const LayoutColumn& column : kLayoutColumns) cells[column.heading] = row.value(column.key, Json());
+  const auto add = [&](const char* heading, std::string_view more) {
+    cells[heading] = cells[heading].get<std::string>() + std::string(more);
+  };
+  if (row.value("virtual_stages", 1) > 1) add("schedule", " x" + row["virtual_stages"].dump());
+  if (row.contains("shard_group")) add("sharding", " in " + row["shard_group"].dump());
+  if (row.value("pipeline_parallel", 1) == 1) cells["schedule"] = nullptr;
+  cells["seq. par."] = row.value("tensor_parallel", 1) == 1 ? "" : (row["sequence_parallel"] == true ? "yes" : "no");
+  return cells;
+}
+
+std::vector<std::string> layout_columns(const Json& lines) {
+  std::vector<std::string> headings;
+  for (const LayoutColumn& column : kLayoutColumns) {
+    const auto tells = [&](const Json& line) {
+      const std::string text = format_field("", line.value(column.heading, Json()));
+      return !text.empty() && text != column.plainest;
+    };
+    if (std::any_of(lines.begin(), lines.end(), tells)) headings.emplace_back(column.heading);
+  }
+  return headings;
+}
+
 std::string sweep_table(const Json& rows) {
-  return points_table(
-      rows, {"instances", "global_batch", "minibatch.mean", "staleness.mean", "step_s", "train_epoch_s", "epochs",
-             "time_to_train_s", "time_s", "models_per_min", "cost", "efficiency", "run_efficiency"});
+  return points_table(rows, {"instances", "global_batch", "minibatch.mean", "staleness.mean", "step_s", "tokens_per_s",
+                             "mfu", "train_epoch_s", "epochs", "time_to_train_s", "time_s", "models_per_min", "cost",
+                             "efficiency", "run_efficiency"});
 }
 
 std::string sweep_text(const Json& rows) { return sweep_table(rows) + sweep_findings(rows); }
@@ -109,6 +163,7 @@ std::string search_text(const Json& rows) {
   std::vector<std::string> figures = names_in(rows.front(), "objectives");
   figures.insert(figures.end(),
                  {"instances", "global_batch", "minibatch.mean", "train_epoch_s", "time_to_train_s", "time_s", "cost"});
+  if (rows.front().contains("tokens_per_s")) figures.insert(figures.end(), {"step_s", "tokens_per_s", "mfu"});
   const Json& counts = rows.front()["searched"];
   return points_table(rows, figures) +
          fmt::format("\nOf {} points, {} were simulated, {} were ruled out by their bounds, and {} cannot run.\n",
@@ -121,11 +176,13 @@ std::string comparison_text(const Json& rows) {
   std::string reasons;
   for (Json& line : lines) {
     const std::string name = format_field("", line["variant"]);
-    if (&line != &lines.front()) line["time ratio (90%)"] = ratio_text(line, whole_time_field(line));
+    if (const std::string_view field = deciding_ratio(line); &line != &lines.front())
+      line[field == "tokens_per_s" ? "speed-up (90%)" : "time ratio (90%)"] = ratio_text(line, field);
     if (const Json* chance = field_of(line, "probability_faster"))
       line["faster"] = fmt::format("{:.0f}%", 100 * chance->get<double>());
     if (line.contains("error")) reasons += fmt::format("{}\n  Cannot run: {}\n", name, format_field("", line["error"]));
     if (line.contains("explanation")) reasons += fmt::format("{}\n  {}\n", name, format_field("", line["explanation"]));
+    if (line.contains("chosen")) reasons += fmt::format("  Tuned: {}\n", settings_text(line["chosen"]));
     if (!line.contains("mix")) continue;
     reasons += name + '\n';
     for (const auto& [workload, part] : line["mix"].items()) {
@@ -133,10 +190,11 @@ std::string comparison_text(const Json& rows) {
       reasons += fmt::format("  {}: {}{}. {}\n", format_field("", workload), format_field(time, part[time]),
                              &line == &lines.front() ? "" : ", ratio " + ratio_text(part, time),
                              format_field("", part["explanation"]));
+      if (part.contains("chosen")) reasons += fmt::format("    Tuned: {}\n", settings_text(part["chosen"]));
     }
   }
-  return format_table(lines, {"variant", "nodes", "purchase_price", "step_s", "time_to_train_s", "time_s",
-                              "time ratio (90%)", "faster", "energy_j", "cost"}) +
+  return format_table(lines, {"variant", "nodes", "purchase_price", "step_s", "tokens_per_s", "time_to_train_s",
+                              "time_s", "time ratio (90%)", "speed-up (90%)", "faster", "energy_j", "cost"}) +
          '\n' + reasons;
 }
 

@@ -1,11 +1,17 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "bindings/namespace.hpp"
 #include "core/json.hpp"
 
 namespace epochcast::bindings {
+
+/// A prediction's layout under short headings, for a table.
+Json layout_cells(const Json& row);
+/// Those of the headings under which some line has more than the plainest value.
+std::vector<std::string> layout_columns(const Json& lines);
 
 /// Some rows of a sweep, in the columns that a person wants.
 std::string sweep_table(const Json& rows);

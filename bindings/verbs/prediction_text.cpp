@@ -11,17 +11,6 @@
 namespace epochcast::bindings {
 namespace {
 
-std::string headline(const Json& result) {
-  const auto field = [&](const char* key) { return format_field(key, result.value(key, Json())); };
-  std::string text = fmt::format("{} on {}: {} node{}", field("workload"), field("platform"), field("nodes"),
-                                 result["nodes"] == 1 ? "" : "s");
-  if (result.contains("global_batch")) {
-    text += fmt::format(", {} x {}, global batch {}", field("devices"), field("device"), field("global_batch"));
-  }
-  if (result.value("instances", 1) > 1) text += fmt::format(", {} instances", field("instances"));
-  return text + "\n\n";
-}
-
 std::string figures(const Json& result) {
   std::vector<std::pair<const char*, const char*>> lines{{"step_s", "Step"},
                                                          {"train_epoch_s", "Epoch (training)"},
@@ -91,8 +80,11 @@ std::string gains(const Json& sensitivities) {
       idle.push_back(name);
       continue;
     }
-    const std::string of_step = saved.contains("step") ? fmt::format(", {:4.1f}% of the step", 100 * step) : "";
-    lines.emplace_back(whole, fmt::format("  {:<25}{:4.1f}% of the run{}\n", name, 100 * whole, of_step));
+    std::vector<std::string> shares;
+    const bool has_run = saved.contains("time_to_train") || saved.contains("time");
+    if (has_run) shares.push_back(fmt::format("{:4.1f}% of the run", 100 * whole));
+    if (saved.contains("step")) shares.push_back(fmt::format("{:4.1f}% of the step", 100 * step));
+    lines.emplace_back(has_run ? whole : step, fmt::format("  {:<25}{}\n", name, fmt::join(shares, ", ")));
   }
   std::sort(lines.rbegin(), lines.rend());
   std::string text = "\nWhat a 10% better resource saves:\n";
@@ -102,12 +94,23 @@ std::string gains(const Json& sensitivities) {
 
 }  // namespace
 
+std::string prediction_headline(const Json& result) {
+  const auto field = [&](const char* key) { return format_field(key, result.value(key, Json())); };
+  std::string text = fmt::format("{} on {}: {} node{}", field("workload"), field("platform"), field("nodes"),
+                                 result["nodes"] == 1 ? "" : "s");
+  if (result.contains("global_batch")) {
+    text += fmt::format(", {} x {}, global batch {}", field("devices"), field("device"), field("global_batch"));
+  }
+  if (result.value("instances", 1) > 1) text += fmt::format(", {} instances", field("instances"));
+  return text + "\n\n";
+}
+
 std::string prediction_text(const Json& result) {
   if (result.is_array()) {
     return format_table(result, {"id", "step_s", "train_epoch_s", "eval_s", "staging_s", "epochs", "time_to_train_s",
                                  "time_s", "algorithm", "bottleneck", "error"});
   }
-  std::string text = headline(result) + figures(result);
+  std::string text = prediction_headline(result) + figures(result);
   for (const auto& [whole, times] : result["breakdown"].items()) {
     text += breakdown(whole, times, result.value("limits", Json::object()).value(whole, Json::object()));
   }

@@ -42,4 +42,6 @@ SimulationOptions simulation_arguments(const Input& arguments) {
           .seed = static_cast<std::uint64_t>(arguments.count_or("seed", 0, 0))};
 }
 
+std::size_t threads_argument(const Input& arguments) { return arguments.count_or("threads", 0, 1, 4096); }
+
 }  // namespace epochcast::bindings

@@ -7,6 +7,10 @@
 
 namespace epochcast::bindings {
 
+inline constexpr Option kThreadsOption{"threads", Option::kValue, "Default: every core"};
+inline constexpr Option kTuneOption{"tune", Option::kFlag,
+                                    "Give each row the fastest layout that fits, as `tune` does"};
+
 /// The options that describe one scenario, followed by `more`.
 std::vector<Option> scenario_options(std::vector<Option> more);
 
@@ -17,5 +21,7 @@ Input with_scenario_arguments(const Input& base, const Input& arguments);
 
 /// `seed` and `exhaustive`.
 SimulationOptions simulation_arguments(const Input& arguments);
+/// `threads`, or 0 for every core.
+std::size_t threads_argument(const Input& arguments);
 
 }  // namespace epochcast::bindings

@@ -12,7 +12,7 @@ Json run_suggest(const Input& arguments, Session& session) {
   SuggestOptions options{.simulation = simulation_arguments(arguments), .progress = session.progress};
   if (const auto nodes = arguments.find("max_nodes")) options.most_nodes = nodes->count();
   if (const auto hours = arguments.find("max_node_hours")) options.most_node_hours = hours->number();
-  options.field = arguments.text_or("field", options.field);
+  if (const auto field = arguments.find("field")) options.field = field->text();
   const Calibration calibration = calibration_argument(arguments);
   Json rows = suggest_measurements(scenario_argument(arguments), calibration, options, session.notes);
   for (Json& row : rows) sign_result(row, calibration);
@@ -47,13 +47,13 @@ std::string suggestions_text(const Json& rows) {
 }  // namespace
 
 Verb suggest_verb() {
-  return {
-      "suggest", "Say which run or benchmark would narrow a prediction's interval most",
-      scenario_options(
-          {{"max_nodes", Option::kValue, "For one measurement; with neither limit, a quarter of the scenario's nodes"},
-           {"max_node_hours", Option::kValue, "For one measurement"},
-           {"field", Option::kValue, "Whose interval is to narrow, such as time_to_train_s; default train_epoch_s"}}),
-      run_suggest, suggestions_text};
+  return {"suggest", "Say which run or benchmark would narrow a prediction's interval most",
+          scenario_options({{"max_nodes", Option::kValue,
+                             "For one measurement; with neither limit, a quarter of the scenario's nodes"},
+                            {"max_node_hours", Option::kValue, "For one measurement"},
+                            {"field", Option::kValue,
+                             "Whose interval is to narrow, such as cost; default train_epoch_s, or else step_s"}}),
+          run_suggest, suggestions_text};
 }
 
 }  // namespace epochcast::bindings

@@ -18,7 +18,8 @@ std::vector<Option> grid_options(std::vector<Option> more) {
       {{"vary", Option::kValues, "PATH=V1,V2,... A value may be a range: 64..4096:x2, 1us..5us:+1us, 1GB/s..9GB/s:n20"},
        {"scaling", Option::kValue,
         "strong holds global_batch, weak holds local_batch, throughput fills the nodes with instances"},
-       {"threads", Option::kValue, "Default: every core"}});
+       kTuneOption,
+       kThreadsOption});
   return scenario_options(std::move(more));
 }
 
@@ -29,10 +30,9 @@ Grid grid_argument(const Input& arguments) {
           std::move(axes),
           scaling ? static_cast<Scaling>(1 + scaling->choice({"strong", "weak", "throughput"})) : Scaling::kNone,
           calibration_argument(arguments),
-          {simulation_arguments(arguments), arguments.flag_or("intervals", false)}};
+          {simulation_arguments(arguments), arguments.flag_or("intervals", false)},
+          arguments.flag_or("tune", false) ? Layouts::kTuned : Layouts::kAsStated};
 }
-
-std::size_t threads_argument(const Input& arguments) { return arguments.count_or("threads", 0, 1, 4096); }
 
 /// FIRST..LAST, counted from 0.
 Json some_points(const Grid& grid, const Input& points, std::size_t threads) {

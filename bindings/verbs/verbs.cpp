@@ -7,6 +7,7 @@ Verb collective_verb();
 Verb compare_verb();
 Verb sweep_verb();
 Verb search_verb();
+Verb tune_verb();
 Verb layers_verb();
 Verb read_verb();
 Verb calibrate_verb();
@@ -23,6 +24,7 @@ std::span<const Verb> verbs() {
       compare_verb(),
       sweep_verb(),
       search_verb(),
+      tune_verb(),
       layers_verb(),
       read_verb(),
       calibrate_verb(),

@@ -93,7 +93,6 @@ ChunkPasses::Timed ChunkPasses::timed(const BlockPass& pass) const {
         exchange.times;
     if (exchange.cover == Cover::kNone) {
       blocked += alone * costs_.slowdown(exchange.axis);
-      result.blocked += alone * std::min(1.0, costs_.slowdown(exchange.axis).value());
       continue;
     }
     const Duration lost = alone * costs_.slowdown(exchange.axis) * costs_.covered_loss;
@@ -114,13 +113,6 @@ BusyTime ChunkPasses::busy_time(Count chunk) const {
     for (const Timed* pass : {&timed_[block].forward, &timed_[block].backward})
       sum.add(pass->parts, static_cast<double>(count));
   }
-  return sum;
-}
-
-Seconds ChunkPasses::least_time(Count chunk) const {
-  Seconds sum = busy_time(chunk).total();
-  for (const auto& [block, count] : model_.chunks[chunk])
-    sum += (timed_[block].forward.blocked + timed_[block].backward.blocked) * count;
   return sum;
 }
 

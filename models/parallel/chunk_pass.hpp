@@ -75,16 +75,12 @@ class ChunkPasses {
   const ChunkPass& pass(Count chunk, PassKind kind, DataTraffic traffic);
   /// Of one micro-batch, forward and backward.
   [[nodiscard]] BusyTime busy_time(Count chunk) const;
-  /// The least that a micro-batch takes in a chunk: its busy time, and its blocking exchanges with the links to
-  /// themselves.
-  [[nodiscard]] Seconds least_time(Count chunk) const;
 
  private:
   /// A block's pass with the host's delay, and what exchanges cost its kernels.
   struct Timed {
     Duration time;
     BusyTime parts;
-    Seconds blocked;
   };
   struct TimedBlock {
     Timed forward, backward;

@@ -14,25 +14,6 @@ namespace {
 /// The passes of all stages that one graph may list.
 constexpr Count kMostListedPasses = 400'000;
 
-/// A stage's part of the optimiser's work.
-Duration optimizer_time(const ModelBlocks& model, const ModelCosts& costs, const Layout& layout, Count stage) {
-  const RankGrid grid(layout);
-  std::map<std::size_t, Count> counts;
-  for (Count chunk = stage; chunk < layout.parallel.chunks(); chunk += grid.stages) {
-    for (const auto& [block, count] : model.chunks[chunk]) counts[block] += count;
-  }
-  const double held =
-      ShardTraffic(layout.parallel).gathers_each_pass ? 1 / static_cast<double>(grid.dense.shard.size) : 1;
-  Duration sum;
-  for (const auto& [block, count] : counts) {
-    const BlockCost& cost = costs.blocks[block];
-    sum += (cost.optimizer / grid.dense.shard.size + cost.expert_optimizer / grid.experts.shard.size +
-            cost.refresh * held) *
-           count;
-  }
-  return sum;
-}
-
 class StageGraphBuilder {
  public:
   StageGraphBuilder(const StepContext& context, const ModelBlocks& model, const ModelCosts& costs,
@@ -322,26 +303,27 @@ class StageGraphBuilder {
 
 }  // namespace
 
+Duration optimizer_time(const ModelBlocks& model, const ModelCosts& costs, const Layout& layout, Count stage) {
+  const RankGrid grid(layout);
+  std::map<std::size_t, Count> counts;
+  for (Count chunk = stage; chunk < layout.parallel.chunks(); chunk += grid.stages) {
+    for (const auto& [block, count] : model.chunks[chunk]) counts[block] += count;
+  }
+  const double held =
+      ShardTraffic(layout.parallel).gathers_each_pass ? 1 / static_cast<double>(grid.dense.shard.size) : 1;
+  Duration sum;
+  for (const auto& [block, count] : counts) {
+    const BlockCost& cost = costs.blocks[block];
+    sum += (cost.optimizer / grid.dense.shard.size + cost.expert_optimizer / grid.experts.shard.size +
+            cost.refresh * held) *
+           count;
+  }
+  return sum;
+}
+
 ParallelGraph parallel_graph(const StepContext& context, const ModelBlocks& model, const ModelCosts& costs,
                              JobGraph::Variation variation) {
   return StageGraphBuilder(context, model, costs, std::move(variation)).build();
-}
-
-Seconds least_update(const StepContext& context, const ModelBlocks& model, const ModelCosts& costs) {
-  const Layout& layout = context.scenario.layout;
-  const Parallelism& parallel = layout.parallel;
-  const ChunkPasses passes(context, model, costs);
-  // A stage starts after one forward pass of each before it, and they each end with a backward pass after its own last.
-  const bool fills = parallel.schedule != PipelineSchedule::kZeroBubble;
-  Seconds longest, before, optimizer;
-  for (Count stage = 0; stage < parallel.pipeline; ++stage) {
-    Seconds own;
-    for (Count chunk = stage; chunk < parallel.chunks(); chunk += parallel.pipeline) own += passes.least_time(chunk);
-    longest = std::max(longest, before + own * layout.grad_accumulation);
-    if (fills) before += passes.least_time(stage);
-    optimizer = std::max(optimizer, optimizer_time(model, costs, layout, stage).plain());
-  }
-  return longest + costs.framework.update.plain() + optimizer;
 }
 
 }  // namespace epochcast::models

@@ -20,7 +20,7 @@ struct ParallelGraph {
 ParallelGraph parallel_graph(const StepContext& context, const ModelBlocks& model, const ModelCosts& costs,
                              JobGraph::Variation variation);
 
-/// No simulation of that graph is shorter. It is for pruning a search.
-Seconds least_update(const StepContext& context, const ModelBlocks& model, const ModelCosts& costs);
+/// A stage's part of the optimiser's work.
+Duration optimizer_time(const ModelBlocks& model, const ModelCosts& costs, const Layout& layout, Count stage);
 
 }  // namespace epochcast::models

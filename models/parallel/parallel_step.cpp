@@ -11,19 +11,6 @@ namespace {
 
 bool is_traffic(const Breakdown::Share& share) { return share.account >= account_of(Part::kTensorTraffic); }
 
-Jitter jitter_of(const StepContext& context, const ModelBlocks& model, const ModelCosts& costs) {
-  const Scenario& scenario = context.scenario;
-  const auto pass_of = [&](const ModelCosts& on) {
-    return on.total(model, &BlockCost::forward) + on.total(model, &BlockCost::backward);
-  };
-  const auto pass_on = [&](const Device& other) {
-    Scenario there = scenario;
-    there.platform.node.device = other;
-    return pass_of(model_costs(there, model, device_work(there, context.calibration), context.calibration));
-  };
-  return job_jitter(scenario.jitter, {scenario.layout.ranks(), pass_of(costs), costs.jitter_cv, pass_on});
-}
-
 /// Divides the time that is communication among the axes: what kernels lost to each, and the rest as on the critical
 /// path.
 ByAxis<Seconds> communication_by_axis(Seconds all, const ByAxis<Seconds>& lost, const Breakdown& path) {
@@ -75,6 +62,19 @@ void explain_update(StepTime& step, const KnownParts& known, const Breakdown& pa
 
 }  // namespace
 
+Jitter jitter_of(const StepContext& context, const ModelBlocks& model, const ModelCosts& costs) {
+  const Scenario& scenario = context.scenario;
+  const auto pass_of = [&](const ModelCosts& on) {
+    return on.total(model, &BlockCost::forward) + on.total(model, &BlockCost::backward);
+  };
+  const auto pass_on = [&](const Device& other) {
+    Scenario there = scenario;
+    there.platform.node.device = other;
+    return pass_of(model_costs(there, model, device_work(there, context.calibration), context.calibration));
+  };
+  return job_jitter(scenario.jitter, {scenario.layout.ranks(), pass_of(costs), costs.jitter_cv, pass_on});
+}
+
 PendingStep parallel_step(const StepContext& context) {
   const Layout& layout = context.scenario.layout;
   const ModelBlocks model = model_blocks(context.scenario);
@@ -115,17 +115,6 @@ PendingStep parallel_step(const StepContext& context) {
             lowered.warn_of_doubt(timeline, "step", notes);
             return step;
           }};
-}
-
-Seconds least_parallel_update(const Scenario& scenario, const Calibration& calibration) {
-  Notes unused;
-  const Calibration plain = calibration.tracing("");
-  const DeviceWork device = device_work(scenario, plain);
-  JobMachine machine(scenario.platform, training_allocation(scenario, {}), plain, unused);
-  const InputPipeline no_input;
-  const StepContext context{scenario, device, plain, machine, no_input, {}, unused};
-  const ModelBlocks model = model_blocks(scenario);
-  return least_update(context, model, model_costs(scenario, model, device, plain));
 }
 
 }  // namespace epochcast::models

@@ -8,8 +8,7 @@ namespace epochcast::models {
 /// The step of a scenario that runs in stages. Like any StepTime, it is that of one pass.
 PendingStep parallel_step(const StepContext& context);
 
-/// A bound below the whole update, from the kernels, the pipeline's fill and the blocking exchanges. It needs no
-/// SimGrid.
-Seconds least_parallel_update(const Scenario& scenario, const Calibration& calibration);
+/// How the ranks' passes differ.
+Jitter jitter_of(const StepContext& context, const ModelBlocks& model, const ModelCosts& costs);
 
 }  // namespace epochcast::models

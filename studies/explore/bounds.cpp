@@ -1,32 +1,66 @@
 #include "studies/explore/bounds.hpp"
 
 #include <algorithm>
+#include <limits>
 
-#include "models/lowering/lowering.hpp"
 #include "models/run/convergence.hpp"
-#include "models/run/data_tasks.hpp"
 #include "models/run/economy.hpp"
+#include "models/transformer/transformer.hpp"
 #include "studies/formats/scenario_format.hpp"
 #include "studies/predict/program_prediction.hpp"
+#include "studies/tune/layout_estimates.hpp"
+#include "studies/tune/least_times.hpp"
+#include "studies/tune/no_layout.hpp"
 
 namespace epochcast::studies {
 namespace {
 
-/// No plan ends before its longest activity would, with every resource to itself.
-Seconds longest_alone(const JobGraph& graph, const Scenario& job, const Allocation& allocation,
-                      const Calibration& calibration) {
+Economy bill_of(const Scenario& job) {
   Notes unused;
-  JobMachine machine(job.platform, allocation, calibration, unused);
-  const PlanRef plan = lower(graph, machine).plan;
-  Seconds longest;
-  for (const Plan::Activity& activity : plan->activities()) {
-    longest = std::max(longest, activity.waiting());
-    for (const auto& [resource, weight] : activity.route) {
-      longest =
-          std::max(longest, Bytes(activity.amount.value()) * weight / plan->resources()[resource].capacity.plain());
-    }
+  const Count nodes = job.layout.nodes + job.sync.server_nodes(job.layout.training_nodes());
+  return economy(job.prices, job.platform.node, nodes * job.layout.instances, unused);
+}
+
+/// What holds in every layout of the job's devices and batch.
+Bounds exact_size(const Scenario& job) {
+  const Layout& layout = job.layout;
+  Bounds bounds;
+  bounds.exact = {{"nodes", layout.nodes},
+                  {"devices", layout.devices},
+                  {"instances", layout.instances},
+                  {"total_nodes", layout.nodes * layout.instances},
+                  {"global_batch", layout.global_batch() * layout.passes_in_step()},
+                  {"model_parallel", layout.model_parallel}};
+  if (const double price = bill_of(job).purchase_price; price > 0) bounds.exact["purchase_price"] = price;
+  return bounds;
+}
+
+/// `step` and `staging` are bounds themselves.
+void bound_figures(Bounds& bounds, const Scenario& job, Seconds step, Seconds staging, const Calibration& plain) {
+  if (step.value() <= 0) return;
+  const Layout& layout = job.layout;
+  const Frequency samples = layout.global_batch() * layout.passes_in_step() / step;
+  bounds.least["step_s"] = step.value();
+  bounds.most["samples_per_s"] = samples.value();
+  if (const Transformer* model = job.workload->transformer.get()) {
+    const Frequency tokens = samples * job.sequence_length;
+    bounds.most["tokens_per_s"] = tokens.value();
+    bounds.most["mfu"] = tokens * flops_per_token(*model, job.sequence_length) /
+                         (job.platform.node.device.peak(job.precision) * layout.ranks());
   }
-  return longest;
+  if (job.has_data_set()) {
+    Notes unused;
+    const auto update = static_cast<double>(layout.global_batch() * layout.grad_accumulation);
+    const Seconds epoch = job.samples_per_epoch / samples;
+    const Seconds run = staging + epoch * convergence(job, update, plain, unused).epochs.value();
+    const Economy bill = bill_of(job);
+    bounds.least.insert({{"train_epoch_s", epoch.value()},
+                         {"time_to_train_s", run.value()},
+                         {"energy_j", (bill.power * run).value()},
+                         {"cost", bill.cost_per_hour * (run / Seconds(3600))}});
+    bounds.most["models_per_min"] = Seconds(60) * layout.instances / run;
+  }
+  for (const auto& [field, least] : std::map(bounds.least)) bounds.least["intervals." + field + ".1"] = least;
 }
 
 }  // namespace
@@ -36,44 +70,34 @@ Bounds bounds_of(const Input& scenario, const Calibration& calibration, std::uin
   Notes unused;
   const Calibration plain = calibration.tracing("");
   const Scenario job = parse_scenario(scenario, plain, unused);
-  const Layout& layout = job.layout;
-  Bounds bounds;
-  bounds.exact = {{"nodes", layout.nodes},
-                  {"devices", layout.devices},
-                  {"instances", layout.instances},
-                  {"total_nodes", layout.nodes * layout.instances},
-                  {"local_batch", layout.local_batch},
-                  {"global_batch", layout.global_batch()},
-                  {"model_parallel", layout.model_parallel}};
-  const Count nodes = layout.nodes + job.sync.server_nodes(layout.training_nodes());
-  const Economy bill = economy(job.prices, job.platform.node, nodes * layout.instances, unused);
-  if (bill.purchase_price > 0) bounds.exact["purchase_price"] = bill.purchase_price;
-  // An asynchronous run may take only the quickest passes, and `slow_ranks` may hold quicker devices.
-  if (job.sync.asynchronous() || scenario.has("slow_ranks") || scenario.has("given")) return bounds;
+  Bounds bounds = exact_size(job);
+  bounds.exact["local_batch"] = job.layout.local_batch * job.layout.passes_in_step();
+  // An asynchronous run may take only the quickest passes.
+  if (job.sync.asynchronous() || scenario.has("given")) return bounds;
 
-  const DeviceWork device = device_work(job, plain);
-  constexpr double kRounding = 1 - 1e-6;
-  const DataSpec data = locate_data(job, device.work.memory, unused);
-  const RunTerms terms(job, plain);
-  const Seconds load = longest_alone(input_pipeline(job, data, terms, data.cached_share).graph(), job,
-                                     training_allocation(job, {.seed = seed}), plain);
-  const Seconds step =
-      std::max((device.pass() + device.host).plain(), load) * unexplained_factor(job, plain).value() * kRounding;
-  if (step.value() <= 0) return bounds;
-  const auto update = static_cast<double>(layout.global_batch() * layout.grad_accumulation);
-  const Seconds epoch = step * job.steps_per_epoch();
-  const Seconds staging =
-      data.timed ? longest_alone(staging_graph(job, data, terms), job, staging_allocation(job, seed), plain) * kRounding
-                 : Seconds();
-  const Seconds run = staging + epoch * convergence(job, update, plain, unused).epochs.value();
-  bounds.least = {{"step_s", step.value()},
-                  {"train_epoch_s", epoch.value()},
-                  {"time_to_train_s", run.value()},
-                  {"energy_j", (bill.power * run).value()},
-                  {"cost", bill.cost_per_hour * (run / Seconds(3600))}};
-  for (const auto& [field, least] : std::map(bounds.least)) bounds.least["intervals." + field + ".1"] = least;
-  bounds.most = {{"samples_per_s", (layout.global_batch() / step).value()},
-                 {"models_per_min", Seconds(60) * layout.instances / run}};
+  // That refuses a list of layers whose batch is too large, as a prediction would.
+  const Bytes of_list = device_work(job, plain).work.memory;
+  LayoutEstimates estimates(job, plain, seed);
+  const Bytes memory = job.runs_in_stages() ? estimates.memory(job.layout) : of_list;
+  if (job.runs_in_stages()) bounds.exact["memory_bytes"] = memory.value();
+  bound_figures(bounds, job, estimates.least_step(job.layout, BoundDepth::kSharding),
+                least_staging(job, memory, plain, seed) * kBelowRounding, plain);
+  return bounds;
+}
+
+Bounds bounds_of_tuned(const Input& scenario, const Calibration& calibration, std::uint64_t seed) {
+  const LayoutSpace space(scenario, calibration);
+  const std::vector<Layout> divisions = space.divisions();
+  if (divisions.empty()) scenario.fail(why_no_layout(scenario, calibration));
+  LayoutEstimates estimates(space.job(), calibration, seed);
+  Seconds step(std::numeric_limits<double>::infinity());
+  for (const Layout& each : divisions) step = std::min(step, estimates.least_step(each, BoundDepth::kDivision));
+  Notes unused;
+  const Calibration plain = calibration.tracing("");
+  const Layout any = space.shardings_of(space.schedules_of(divisions.front()).front()).front();
+  const Scenario job = parse_scenario(space.scenario_of(any), plain, unused);
+  Bounds bounds = exact_size(job);
+  bound_figures(bounds, job, step, Seconds(), plain);
   return bounds;
 }
 

@@ -9,6 +9,7 @@
 #include "studies/explore/drawn_figures.hpp"
 #include "studies/explore/explanation.hpp"
 #include "studies/formats/scenario_format.hpp"
+#include "studies/tune/tune.hpp"
 
 namespace epochcast::studies {
 namespace {
@@ -43,14 +44,20 @@ std::array<double, 2> drawn_interval(DrawnFigure figure) {
 
 void add_ratios(Json& row, const DrawnFigures& figures, const DrawnFigures& first) {
   const auto without_rounding = [](double gap) { return std::abs(gap) < 1e-9 ? 0 : gap; };
+  const auto* const deciding = std::ranges::find_if(kDecidingFields, [&](std::string_view field) {
+    return figures.contains(std::string(field)) && first.contains(std::string(field));
+  });
   for (const char* field : kComparedFields) {
     if (!figures.contains(field) || !first.contains(field)) continue;
     const DrawnFigure gap{without_rounding(figures.at(field).centre - first.at(field).centre),
                           Draws(figures.at(field).draws - first.at(field).draws).apply(without_rounding)};
     row["ratios"][field] = std::exp(gap.centre);
     row["ratio_intervals"][field] = drawn_interval(gap);
-    if (field != whole_time_field(row) || (gap.draws.min() == 0 && gap.draws.max() == 0)) continue;
-    const auto faster = std::count_if(std::begin(gap.draws), std::end(gap.draws), [](double each) { return each < 0; });
+    if (deciding == kDecidingFields.end() || field != *deciding || (gap.draws.min() == 0 && gap.draws.max() == 0))
+      continue;
+    const double sign = *deciding == "tokens_per_s" ? -1 : 1;
+    const auto faster =
+        std::count_if(std::begin(gap.draws), std::end(gap.draws), [&](double each) { return sign * each < 0; });
     row["probability_faster"] = static_cast<double>(faster) / static_cast<double>(gap.draws.size());
   }
 }
@@ -105,10 +112,28 @@ Json mixed_row(const Entry& entry, const Entry& first, const CompareOptions& opt
          {whole_time_field(one), {"ratios"}, {"ratio_intervals"}, {"bottleneck"}, {"explanation"}}) {
       part[std::string(key)] = one[std::string(key)];
     }
+    if (one.contains("chosen")) part["chosen"] = one["chosen"];
     for (const Json& warning : one["warnings"]) notes.warn(warning);
   }
   row["warnings"] = notes.warnings;
   return row;
+}
+
+/// Gives each scenario the keys of its fastest layout, which the draws then keep.
+std::vector<Predicted> predict_tuned(std::span<Input> scenarios, const Calibration& calibration,
+                                     const CompareOptions& options) {
+  std::vector<Predicted> all;
+  for (Input& scenario : scenarios) {
+    try {
+      const Json keys = fastest_keys(scenario, calibration, options.simulation, options.progress);
+      scenario = scenario.merged({keys, "--tune"});
+      all.push_back({predict(scenario, calibration, {options.simulation})});
+      add_chosen_keys(all.back().answer.result, keys);
+    } catch (const InputError& error) {
+      all.push_back({.error = error.what()});
+    }
+  }
+  return all;
 }
 
 }  // namespace
@@ -122,7 +147,8 @@ Json compare(const std::vector<Variant>& variants, const Calibration& calibratio
     if (options.mix.empty()) scenarios.push_back(scenario);
     for (const auto& part : options.mix) scenarios.push_back(scenario.with("workload", part.first, "--mix"));
   }
-  const std::vector<Predicted> predicted = predict_each(scenarios, calibration, {options.simulation});
+  const std::vector<Predicted> predicted = options.tune ? predict_tuned(scenarios, calibration, options)
+                                                        : predict_each(scenarios, calibration, {options.simulation});
   const std::size_t each = scenarios.size() / variants.size();
   for (std::size_t i = 0; i < predicted.size(); ++i) {
     refuse_mistyped_path(predicted[i].error, scenarios.front());

@@ -19,6 +19,7 @@ struct CompareOptions {
   std::vector<std::pair<std::string, double>> mix;  ///< Workloads and their weights, in place of the variants' own.
   std::size_t draws = 0;
   Progress progress;
+  bool tune = false;  ///< Whether each variant runs in the fastest layout that it leaves open.
 };
 
 /// A row for each variant: its prediction, `ratios` to the first, their `ratio_intervals`, the `probability_faster`

@@ -11,7 +11,7 @@ namespace epochcast::studies {
 namespace {
 
 /// These are slopes of a prediction, and no model reads them from a calibration.
-constexpr std::string_view kModelError = "runs.error.";
+constexpr std::string_view kModelError = "runs.error.", kTransformerError = "transformers.error.";
 
 /// A program's slopes leave out the model's own error, which its interval has. Variants of one machine share it.
 Traced program_error(const Answer& answer, const Calibration& calibration) {
@@ -30,7 +30,8 @@ std::map<std::string, Traced> log_figures(const Answer& answer, const Calibratio
   const Traced error = program_error(answer, calibration);
   for (const char* field : kComparedFields) {
     const auto found = answer.fields.find(field);
-    if (found != answer.fields.end() && found->second.value() > 0) figures[field] = log(found->second) + error;
+    if (answer.result.contains(field) && found != answer.fields.end() && found->second.value() > 0)
+      figures[field] = log(found->second) + error;
   }
   return figures;
 }
@@ -68,7 +69,7 @@ std::vector<DrawnFigures> draw_figures(std::span<const Input> scenarios, std::sp
     };
     const std::vector<Predicted> drawn = predict_each(count, plan, progress);
     for (const auto& [field, figure] : logs[i]) {
-      const Draws error = shared.shift(figure, kModelError);
+      const Draws error = shared.shift(figure, kModelError) + shared.shift(figure, kTransformerError);
       for (std::size_t draw = 0; draw < count; ++draw) {
         if (!drawn[draw].error.empty()) throw InputError(drawn[draw].error);
         all[i][field].draws[draw] = std::log(drawn[draw].answer.fields.at(field).value()) + error[draw];

@@ -12,8 +12,8 @@
 
 namespace epochcast::studies {
 
-inline constexpr std::array<const char*, 7> kComparedFields{
-    "step_s", "train_epoch_s", "time_to_train_s", "time_s", "models_per_min", "energy_j", "cost"};
+inline constexpr std::array<const char*, 8> kComparedFields{
+    "step_s", "train_epoch_s", "time_to_train_s", "time_s", "models_per_min", "energy_j", "cost", "tokens_per_s"};
 
 /// The logarithm of a figure: at the fitted parameters, and in each draw.
 struct DrawnFigure {

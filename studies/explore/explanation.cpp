@@ -14,8 +14,11 @@ namespace {
 
 /// Less than this share of a time is no effect worth the name.
 constexpr double kNoticeable = 0.005;
-/// It only regroups the breakdown by phase.
-constexpr std::string_view kProgramByActivity = "time";
+
+/// A program's `time` only regroups its phases, `communication` divides one part of the step, and `memory` is no time.
+bool is_whole_time(std::string_view breakdown) {
+  return breakdown != "time" && breakdown != "communication" && breakdown != "memory";
+}
 
 /// One of a result's breakdowns.
 struct Whole {
@@ -55,22 +58,50 @@ struct Whole {
   }
 };
 
+/// "; tensor traffic is 80% of its communication", where the model is divided.
+std::string main_traffic(const Json& result) {
+  const Whole traffic(result, "communication");
+  if (traffic.total <= 0) return "";
+  const std::string key = traffic.largest([&](const std::string& each) { return traffic.time(each); });
+  return fmt::format("; {} traffic is {:.0f}% of its communication", Whole::words(key),
+                     100 * traffic.time(key) / traffic.total);
+}
+
+/// "tensor_parallel from 4 to 8", for each key that tuning chose differently.
+std::vector<std::string> changes_of_layout(const Json& before, const Json& after) {
+  const auto text = [](const Json& value) { return value.is_string() ? value.get<std::string>() : value.dump(); };
+  const Json chosen = after.value("chosen", Json::object());
+  std::vector<std::string> changes;
+  for (const auto& [key, value] : chosen.items()) {
+    if (key != "global_batch" && before.value(key, value) != value)
+      changes.push_back(fmt::format("{} from {} to {}", key, text(before[key]), text(value)));
+  }
+  return changes;
+}
+
 }  // namespace
 
 std::string_view whole_time_field(const Json& result) {
-  return result.contains("time_to_train_s") ? "time_to_train_s" : "time_s";
+  if (result.contains("time_to_train_s")) return "time_to_train_s";
+  return result.contains("step_s") ? "step_s" : "time_s";
+}
+
+double time_for_work(const Json& result) {
+  const std::string_view field = whole_time_field(result);
+  return field == "step_s" ? 1 / result.at("tokens_per_s").get<double>() : result.at(field).get<double>();
 }
 
 std::string explain_limit(const Json& result) {
   std::vector<std::string> sentences;
   for (const auto& entry : result["breakdown"].items()) {
     const Whole whole(result, entry.key());
-    if (whole.total <= 0 || whole.name == kProgramByActivity) continue;
+    if (whole.total <= 0 || !is_whole_time(whole.name)) continue;
     const std::string largest = whole.largest([&](const std::string& key) { return whole.time(key); });
     if (largest == "training_s") continue;  // The step has told it.
     std::string sentence = fmt::format("The {} is limited by {}", whole.name, whole.share(largest));
     if (largest != "communication_s" && whole.time("communication_s") > 0)
       sentence += ", and also waits for " + whole.share("communication_s");
+    if (whole.name == "step") sentence += main_traffic(result);
     sentences.push_back(sentence + '.');
   }
   return fmt::format("{}", fmt::join(sentences, " "));
@@ -85,7 +116,7 @@ std::string explain_change(const Json& before, const Json& after) {
       return key == "training_s" ? 0 : std::abs(now.time(key) - was.time(key));
     };
     const std::string key = now.largest(shift);
-    if (key.empty() || now.name == kProgramByActivity || shift(key) <= kNoticeable * was.total) continue;
+    if (key.empty() || !is_whole_time(now.name) || shift(key) <= kNoticeable * was.total) continue;
     moves.push_back(fmt::format("{} in the {} goes from {} to {}", Whole::words(key), now.name,
                                 to_text(Seconds(was.time(key))), to_text(Seconds(now.time(key)))));
   }
@@ -96,7 +127,10 @@ std::string explain_change(const Json& before, const Json& after) {
     moves.push_back(key == "epochs" ? fmt::format("epochs go from {:.1f} to {:.1f}", was, now)
                                     : fmt::format("the global batch goes from {} to {}", was, now));
   }
-  const std::string_view field = whole_time_field(after);
+  if (const std::vector<std::string> changes = changes_of_layout(before, after); !changes.empty())
+    moves.push_back(fmt::format("tuning takes {}", fmt::join(changes, ", ")));
+  const std::string_view field =
+      before.contains("time_to_train_s") ? whole_time_field(after) : whole_time_field(before);
   const double ratio = after.value(field, 0.0) / before.value(field, 0.0);
   std::string text = fmt::format("{}", fmt::join(moves, "; "));
   if (moves.empty())

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string>
 #include <string_view>
 
@@ -8,8 +9,14 @@
 
 namespace epochcast::studies {
 
-/// "time_to_train_s", or for a program "time_s".
+/// The first of these that two predictions both have says which is faster.
+inline constexpr std::array<std::string_view, 4> kDecidingFields{"time_to_train_s", "time_s", "tokens_per_s", "step_s"};
+
+/// "time_to_train_s", or for a program "time_s", or without a data set "step_s".
 std::string_view whole_time_field(const Json& result);
+
+/// That time in seconds, but without a data set the time of a token, since steps may differ in size.
+double time_for_work(const Json& result);
 
 /// What sets a prediction's time, in a sentence.
 std::string explain_limit(const Json& result);

@@ -13,6 +13,7 @@
 #include "studies/formats/stack_format.hpp"
 #include "studies/formats/workload_format.hpp"
 #include "studies/predict/program_prediction.hpp"
+#include "studies/tune/tune.hpp"
 
 namespace epochcast::studies {
 namespace {
@@ -45,6 +46,12 @@ std::optional<Layout> layout_of(const Input& scenario, const Calibration& calibr
   }
 }
 
+/// Its nodes and devices, whether or not its batch divides among them.
+Layout size_of_scenario(const Input& scenario) {
+  const bool sized = scenario.has("nodes") || scenario.has("devices");
+  return scenario_layout(sized ? scenario.with("global_batch", nullptr, "") : scenario);
+}
+
 /// The files and catalog entries that a scenario names.
 std::string named_sources(const Input& scenario) {
   std::string text;
@@ -58,12 +65,14 @@ std::string named_sources(const Input& scenario) {
 
 }  // namespace
 
-Grid::Grid(Input base, std::vector<Axis> axes, Scaling scaling, Calibration calibration, PredictOptions options)
+Grid::Grid(Input base, std::vector<Axis> axes, Scaling scaling, Calibration calibration, PredictOptions options,
+           Layouts layouts)
     : base_(std::move(base)),
       axes_(std::move(axes)),
       scaling_(scaling),
       calibration_(std::move(calibration)),
-      options_(options) {
+      options_(options),
+      tuned_(layouts == Layouts::kTuned ? std::make_shared<TunedKeys>() : nullptr) {
   for (const Axis& axis : axes_) {
     static_cast<void>(base_.with(axis.path, nullptr, kVaryOrigin));  // Refuses what is no path.
     size_ *= axis.values.size();
@@ -81,17 +90,40 @@ Grid::Grid(Input base, std::vector<Axis> axes, Scaling scaling, Calibration cali
     if (sized && varies("nodes")) instance_nodes_ = own ? own->nodes : base_.count_or("nodes", 1);
     return;
   }
-  if (own && varies("nodes") && base_.has("devices")) devices_per_node_ = own->ranks_per_node();
+  if ((own || tunes()) && varies("nodes") && base_.has("devices"))
+    devices_per_node_ = size_of_scenario(base_).ranks_per_node();
+  if (!strong && hold_samples_of_device()) return;
   const std::string_view held = strong ? "global_batch" : "local_batch";
   // The batch of the user's own runs may be a global one.
   const bool own_runs = calibration_.own_fit("runs") != nullptr;
   if (!varies(held) && !base_.has(held) && (strong || own_runs || base_.has(derived))) {
     // With no batch stated, the usual one is taken on the most nodes, since it may not divide any further.
     if (const std::optional<Layout> layout = own ? own : first_layout(!base_.has(derived))) {
-      base_ = base_.with(held, strong ? layout->global_batch() : layout->local_batch, "--scaling");
+      const Count of_pass = strong ? layout->global_batch() : layout->local_batch;
+      base_ = base_.with(held, of_pass * layout->passes_in_step(), "--scaling");
     }
   }
   if (base_.has(derived)) base_ = base_.with(derived, nullptr, "--scaling");
+}
+
+bool Grid::hold_samples_of_device() {
+  if (!tunes() || !base_.has("global_batch") || base_.has("local_batch") || varies("local_batch")) return false;
+  Point first{base_};
+  if (!base_.has("nodes") && !base_.has("devices")) make_point(0, first);
+  samples_of_device_ =
+      base_.at("global_batch").number() / static_cast<double>(size_of_scenario(first.scenario).ranks());
+  return true;
+}
+
+Json Grid::tuned_keys(std::size_t index, const Input& scenario) const {
+  constexpr std::size_t kMostRemembered = 4096;
+  std::unique_lock lock(tuned_->mutex);
+  if (const auto found = tuned_->keys.find(index); found != tuned_->keys.end()) return found->second;
+  lock.unlock();
+  Json keys = fastest_keys(scenario, calibration_, options_.simulation);
+  lock.lock();
+  if (tuned_->keys.size() < kMostRemembered) tuned_->keys[index] = keys;
+  return keys;
 }
 
 bool Grid::varies(std::string_view path) const {
@@ -128,13 +160,17 @@ void Grid::make_point(std::size_t index, Point& point) const {
     point.scenario = point.scenario.with("devices", point.scenario.at("nodes").count(1, kMostNodes) * devices_per_node_,
                                          "--scaling");
   }
+  if (samples_of_device_ > 0) {
+    const double batch = samples_of_device_ * static_cast<double>(size_of_scenario(point.scenario).ranks());
+    point.scenario = point.scenario.with("global_batch", std::max<Count>(1, std::llround(batch)), "--scaling");
+  }
   if (scaling_ == Scaling::kThroughput) fill_with_instances(point);
 }
 
 void Grid::fill_with_instances(Point& point) const {
   Input& scenario = point.scenario;
   if (instance_nodes_ == 0) {
-    const Count nodes = scenario_layout(scenario).nodes;
+    const Count nodes = size_of_scenario(scenario).nodes;
     scenario = scenario.with("instances", scenario_platform(scenario).nodes / nodes, "--scaling");
     return;
   }
@@ -148,10 +184,15 @@ void Grid::fill_with_instances(Point& point) const {
 std::vector<Json> Grid::rows(std::span<const std::size_t> indices, bool intervals) const {
   std::vector<Json> rows;
   std::vector<Input> scenarios;
+  std::vector<Json> chosen;
   for (const std::size_t index : indices) {
     Point point;
     try {
       make_point(index, point);
+      if (tunes()) {
+        chosen.push_back(tuned_keys(index, point.scenario));
+        point.scenario = point.scenario.merged({chosen.back(), "--tune"});
+      }
       scenarios.push_back(point.scenario);
     } catch (const InputError& error) {
       point.labels["error"] = error.what();
@@ -166,6 +207,7 @@ std::vector<Json> Grid::rows(std::span<const std::size_t> indices, bool interval
   auto next = predicted.begin();
   for (Json& row : rows) {
     if (!row.contains("error")) {
+      if (tunes() && next->error.empty()) add_chosen_keys(next->answer.result, chosen[next - predicted.begin()]);
       Predicted& one = *next++;
       if (!one.error.empty()) row["error"] = one.error;
       // The keys are const, so a row that grows copies every value.
@@ -216,6 +258,7 @@ std::string Grid::fingerprint() const {
            options_.simulation.exhaustive,
            calibration_.to_json(),
            named_sources(base_)};
+  if (tunes()) all.push_back("tuned");
   for (const std::string& domain : calibration_.domains()) {
     if (const OwnFit* fit = calibration_.own_fit(domain)) all.push_back(fit->to_json());
   }

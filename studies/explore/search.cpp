@@ -9,6 +9,7 @@
 
 #include "core/input/text.hpp"
 #include "studies/explore/bounds.hpp"
+#include "studies/explore/explanation.hpp"
 
 namespace epochcast::studies {
 namespace {
@@ -39,13 +40,19 @@ void list_fields(const Json& object, const std::string& prefix, std::vector<std:
   }
 }
 
+constexpr std::array<std::string_view, 5> kFieldsOfDataSet{"train_epoch_s", "time_to_train_s", "models_per_min",
+                                                           "energy_j", "cost"};
+
 void check_field(const Json& row, const std::string& field, std::string_view flag) {
   // Only some rows have these.
-  for (const std::string_view optional : {"minibatch.", "staleness.", "intervals.", "purchase_price", "algorithm"}) {
+  for (const std::string_view optional :
+       {"minibatch.", "staleness.", "intervals.", "purchase_price", "algorithm", "shard_group"}) {
     if (field.starts_with(optional)) return;
   }
   const Json* value = field_of(row, field);
   if (row.contains("error") || (value != nullptr && value->is_primitive())) return;
+  if (whole_time_field(row) == "step_s" && std::ranges::count(kFieldsOfDataSet, field) > 0)
+    throw InputError(fmt::format("{}: {} needs a data set; set train_tokens", flag, quoted(field)));
   std::vector<std::string> fields;
   list_fields(row, "", fields);
   if (row.contains(field + "_s")) fields = {field + "_s"};
@@ -123,7 +130,8 @@ class Search {
     try {
       Grid::Point point;
       grid_.make_point(index, point);
-      bounds = bounds_of(point.scenario, grid_.calibration(), grid_.options().simulation.seed);
+      bounds = (grid_.tunes() ? bounds_of_tuned : bounds_of)(point.scenario, grid_.calibration(),
+                                                             grid_.options().simulation.seed);
       for (const auto& label : point.labels.items()) {
         if (!label.value().is_null()) bounds.exact[label.key()] = label.value();
       }

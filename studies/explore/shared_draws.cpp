@@ -73,7 +73,7 @@ Calibration SharedDraws::calibration(std::size_t draw) const {
   for (const auto& [domain, values] : values_) {
     std::vector<Posterior::Estimate> estimates;
     for (const auto& [parameter, value] : values) {
-      const bool moves = domain == "runs" || depended_on_.contains(parameter->key);
+      const bool moves = domain == "runs" || domain == "transformers" || depended_on_.contains(parameter->key);
       estimates.push_back({parameter, value + (moves ? offsets_.at(parameter->key)[draw] : 0)});
     }
     drawn = drawn.with_values(domain, std::move(estimates));

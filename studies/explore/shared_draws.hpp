@@ -27,8 +27,8 @@ class SharedDraws {
   SharedDraws(Calibration calibration, std::span<const Traced> figures, std::size_t count, std::uint64_t seed);
 
   [[nodiscard]] std::size_t size() const { return count_; }
-  /// The calibration whose parameters have the values of one draw. Outside `runs` only those move that a figure has a
-  /// slope by, since the fit of runs has absorbed the doubt of the others.
+  /// The calibration whose parameters have the values of one draw. Outside `runs` and `transformers` only those
+  /// move that a figure has a slope by, since the fits of those two have absorbed the doubt of the others.
   [[nodiscard]] Calibration calibration(std::size_t draw) const;
   /// How far `figure` moves in each draw, to first order, through the parameters whose names start with `prefix`.
   [[nodiscard]] Draws shift(const Traced& figure, std::string_view prefix = "") const;

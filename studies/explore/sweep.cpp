@@ -50,6 +50,9 @@ class SweepTally {
     const double size = row.value("devices", 1.0) * row.value("instances", 1.0);
     if (row.contains("time_s"))
       return {(grid_.scaling() == Scaling::kWeak ? size : 1) / row["time_s"].get<double>(), size, 0};
+    // Without a data set there is no model to finish, and only samples count.
+    if (!row.contains("time_to_train_s"))
+      return {row["samples_per_s"].get<double>() * row.value("instances", 1.0), size, 0};
     if (grid_.scaling() == Scaling::kThroughput) return {row["models_per_min"], size, 0};
     return {row["samples_per_s"], size, row["time_to_train_s"]};
   }

@@ -1,6 +1,7 @@
 #include "studies/suggest/experiments.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "studies/formats/own_job_format.hpp"
 #include "studies/formats/scenario_format.hpp"
@@ -47,11 +48,14 @@ Input pinned_question(const RunPrediction& question) {
   const Scenario& job = question.scenario;
   Notes unused;
   const Input stated = with_measured_settings(question.stated, question.calibration, unused);
+  const Layout& layout = job.layout;
   Json pinned = {{"precision", kPrecisionNames[static_cast<std::size_t>(job.precision)]},
-                 {"nodes", job.layout.nodes},
-                 {"local_batch", job.layout.local_batch},
-                 {"model_parallel", job.layout.model_parallel},
-                 {"grad_accumulation", job.layout.grad_accumulation}};
+                 {"nodes", layout.nodes},
+                 {"local_batch", layout.local_batch * layout.passes_in_step()},
+                 {"model_parallel", layout.model_parallel},
+                 {"grad_accumulation", layout.grad_accumulation / layout.passes_in_step()}};
+  if (layout.micro_batched) pinned["micro_batch"] = layout.local_batch;
+  if (layout.parallel.virtual_stages > 1) pinned["virtual_stages"] = layout.parallel.virtual_stages;
   if (!stated.has("stack")) pinned["stack"] = job.stack.name;
   return stated.merged({std::move(pinned), ""});
 }
@@ -65,8 +69,14 @@ std::vector<Experiment> experiments_for(const RunPrediction& question, Count mos
     if (job.has(key)) job = job.with(key, nullptr, "");
   }
   const Platform platform = scenario_platform(job);
-  std::vector<Count> sizes{std::min({most_nodes, layout.nodes, platform.nodes})};
-  for (Count nodes = 1; nodes < sizes.front(); nodes *= 2) sizes.push_back(nodes);
+  // A smaller run has fewer replicas, each as it is in the question.
+  const Parallelism& parallel = layout.parallel;
+  const Count replica =
+      parallel.pipeline * std::lcm(parallel.tensor * parallel.context, parallel.expert * parallel.expert_tensor);
+  const Count unit = std::lcm(replica, layout.ranks_per_node()) / layout.ranks_per_node();
+  const Count most = std::min({most_nodes, layout.nodes, platform.nodes});
+  std::vector<Count> sizes{most < unit ? most : most / unit * unit};
+  for (Count nodes = unit; nodes < sizes.front(); nodes *= 2) sizes.push_back(nodes);
 
   std::vector<Experiment> experiments;
   for (const Count nodes : sizes) {
@@ -74,14 +84,16 @@ std::vector<Experiment> experiments_for(const RunPrediction& question, Count mos
     const Input sized = job.with("nodes", nodes, "").with("devices", devices, "");
     experiments.push_back({Experiment::Kind::kSteps, sized});
     // A smaller batch gives the communication the share of the step that it has on more nodes.
-    if (nodes == sizes.front() && nodes < layout.nodes && layout.local_batch >= 4)
-      experiments.push_back({Experiment::Kind::kSteps, sized.with("local_batch", layout.local_batch / 4, "")});
+    const Count smaller =
+        layout.micro_batched ? layout.grad_accumulation / 4 * layout.local_batch : layout.local_batch / 4;
+    if (nodes == sizes.front() && nodes < layout.nodes && smaller > 0)
+      experiments.push_back({Experiment::Kind::kSteps, sized.with("local_batch", smaller, "")});
     if (whole_run_matters) {
       experiments.push_back({Experiment::Kind::kEpochs, sized});
       if (layout.ranks() % devices == 0 && !question.run.epochs_stated) {
+        const char* key = layout.micro_batched ? "local_batch" : "grad_accumulation";
         experiments.push_back(
-            {Experiment::Kind::kWholeRun,
-             sized.with("grad_accumulation", layout.grad_accumulation * (layout.ranks() / devices), "")});
+            {Experiment::Kind::kWholeRun, sized.with(key, sized.at(key).count() * (layout.ranks() / devices), "")});
       }
     }
     if (devices == 1 || question.scenario.library->ideal) continue;
@@ -109,7 +121,7 @@ ExpectedMeasurement expect_measurement(const Experiment& experiment, const Calib
     return {{experiment.settings.with("step_s", run.step.time.value(), "")},
             layout.nodes,
             layout.devices,
-            start + run.step.time.plain() * kTimedSteps * layout.grad_accumulation};
+            start + run.step.time.plain() * kTimedSteps * layout.grad_accumulation / layout.passes_in_step()};
   }
   const Seconds cycle = (run.train_epoch + run.between_epochs + run.eval * run.evals_per_epoch).plain();
   Json measured = {{"train_epoch_s", run.train_epoch.value()},

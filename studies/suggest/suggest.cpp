@@ -29,13 +29,13 @@ const Json& interval_to_narrow(const Json& result, const std::string& field, con
 
 /// The question's interval, once the rows are measured.
 Json interval_after(const std::vector<Input>& rows, const Input& question, const Calibration& calibration,
-                    const SuggestOptions& options) {
+                    const std::string& field, const SimulationOptions& simulation) {
   const TableKind& kind = kind_of(rows.front());
   std::vector<Case> cases;
   cases.reserve(rows.size());
   for (const Input& row : rows) cases.push_back(kind.parse(row));
   const Calibration after = after_measuring(calibration, kind, pointers_to(cases));
-  return predict(question, after, {options.simulation}).result["intervals"][options.field];
+  return predict(question, after, {simulation}).result["intervals"][field];
 }
 
 /// The most useful first. Of those that are as useful within a percent, the cheapest.
@@ -52,13 +52,16 @@ Json suggest_measurements(const Input& scenario, const Calibration& calibration,
                           Notes& notes) {
   if (runs_program(scenario)) scenario.fail("workload", "is a program or a trace, and `suggest` is for training runs");
   const Answer now = predict(scenario, calibration, {options.simulation});
-  const Json& interval = interval_to_narrow(now.result, options.field, scenario);
+  const std::string field = options.field.value_or(now.run->scenario.has_data_set() ? "train_epoch_s" : "step_s");
+  const Json& interval = interval_to_narrow(now.result, field, scenario);
   const RunPrediction& question = *now.run;
   for (const std::string& warning : question.notes.warnings) notes.warn(warning);
   const Input pinned = pinned_question(question);
   const Count nodes = question.scenario.layout.nodes;
   const Count most_nodes = options.most_nodes.value_or(options.most_node_hours ? nodes : std::max<Count>(1, nodes / 4));
-  const std::vector<Experiment> experiments = experiments_for(question, most_nodes, !times_the_step(options.field));
+  // All that is fitted of a transformer's run is its step.
+  const bool whole_run_matters = !times_the_step(field) && !question.scenario.workload->transformer;
+  const std::vector<Experiment> experiments = experiments_for(question, most_nodes, whole_run_matters);
 
   std::vector<Json> rows(experiments.size());
   std::vector<double> costs(experiments.size(), INFINITY);
@@ -69,7 +72,7 @@ Json suggest_measurements(const Input& scenario, const Calibration& calibration,
       const ExpectedMeasurement expected = expect_measurement(experiment, calibration);
       costs[i] = expected.duration * expected.nodes / Seconds(3600);
       if (costs[i] > options.most_node_hours.value_or(INFINITY)) return;
-      const Json after = interval_after(expected.rows, pinned, calibration, options);
+      const Json after = interval_after(expected.rows, pinned, calibration, field, options.simulation);
       const bool run = experiment.kind != Experiment::Kind::kAllreduce;
       Json row = {{"rank", 0},
                   {"kind", run ? "run" : "benchmark"},
@@ -79,8 +82,8 @@ Json suggest_measurements(const Input& scenario, const Calibration& calibration,
       if (run) row["local_batch"] = experiment.settings.at("local_batch").count();
       row.update({{"node_hours", costs[i]},
                   {"most_nodes", most_nodes},
-                  {"field", options.field},
-                  {"predicted", now.result[options.field]},
+                  {"field", field},
+                  {"predicted", now.result[field]},
                   {"interval_now", interval},
                   {"interval_after", after},
                   {"narrowing", 1 - log_width(after) / log_width(interval)}});
@@ -104,7 +107,7 @@ Json suggest_measurements(const Input& scenario, const Calibration& calibration,
     notes.warn(
         fmt::format("no measurement within the limit would narrow the interval of {}; allow more than {} nodes, or "
                     "more node-hours",
-                    options.field, most_nodes));
+                    field, most_nodes));
   }
   rank_suggestions(rows);
   return rows;

@@ -13,7 +13,9 @@ struct SuggestOptions {
   /// With neither limit, a quarter of the question's nodes.
   std::optional<Count> most_nodes;
   std::optional<double> most_node_hours;
-  std::string field = "train_epoch_s";  ///< Whose interval is to narrow. One that a prediction has an interval for.
+  /// Whose interval is to narrow: one that the prediction has an interval for. By default `train_epoch_s`, or without a
+  /// data set `step_s`.
+  std::optional<std::string> field;
   SimulationOptions simulation;
   Progress progress;
 };

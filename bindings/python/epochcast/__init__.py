@@ -30,6 +30,7 @@ from epochcast.verbs import (
     show,
     suggest,
     sweep,
+    tune,
     validate,
 )
 from epochcast.verbs import catalog as list  # noqa: A004 (the command's name)
@@ -54,5 +55,6 @@ __all__ = [
     "show",
     "suggest",
     "sweep",
+    "tune",
     "validate",
 ]

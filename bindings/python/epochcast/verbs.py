@@ -53,16 +53,18 @@ def compare(
     with_: str | Mapping[str, Any] | Iterable[str | Mapping[str, Any]] | None = None,
     budget: float | None = None,
     mix: Mapping[str, float] | None = None,
+    tune: bool = False,
     **keywords: Any,
 ) -> Table:
     """A row for each scenario or machine, and for each change in `with_`, with its ratios to the first row.
 
     `budget` gives each machine the nodes that the sum buys. `mix` weighs several workloads. Other keywords are those
-    of predict(), and apply to every row. In a change, "x2" is twice the stated value.
+    of predict(), and apply to every row. In a change, "x2" is twice the stated value. `tune` gives each row its
+    fastest layout.
 
     >>> compare(platform="abci", workload="deepcam", nodes=256, with_={"platform.network.link_bandwidth": "x2"})
     """
-    options = {"with": with_, "budget": budget, "mix": mix}
+    options = {"with": with_, "budget": budget, "mix": mix, "tune": tune}
     return cast("Table", call("compare", {"scenarios": joined(scenarios), **options, **keywords}))
 
 
@@ -71,6 +73,7 @@ def sweep(
     *,
     vary: Vary,
     scaling: Scaling | None = None,
+    tune: bool = False,
     intervals: bool = False,
     output: File | None = None,
     executor: Any = None,
@@ -79,12 +82,12 @@ def sweep(
     """A row for every combination of the values in `vary`. A point that cannot run has an `error`.
 
     With `output`, rows are kept as they finish, and the same call resumes after an interruption. `executor` is a
-    concurrent.futures executor or a Dask client; without one, every core of this machine is used. Other keywords are
-    those of predict().
+    concurrent.futures executor or a Dask client; without one, every core of this machine is used. `tune` gives each
+    point its fastest layout. Other keywords are those of predict().
 
     >>> sweep(platform="abci", workload="cosmoflow", vary={"nodes": "16..1024:x2"}, scaling="weak").plot()
     """
-    options = {"vary": vary, "scaling": scaling, "intervals": intervals}
+    options = {"vary": vary, "scaling": scaling, "tune": tune, "intervals": intervals}
     arguments = arguments_of("sweep", {"scenario": scenario, **options, **keywords})
     if executor is None:
         return cast("Table", call("sweep", {**arguments, "output": output}))
@@ -100,6 +103,7 @@ def search(
     maximize: str | Iterable[str] | None = None,
     where: str | Iterable[str] | None = None,
     scaling: Scaling | None = None,
+    tune: bool = False,
     **keywords: Any,
 ) -> Table:
     """The best of the points that sweep() would give: the Pareto front of those that meet every condition.
@@ -107,8 +111,19 @@ def search(
     >>> search(platform="abci", workload="deepcam", vary={"nodes": "16..1024:x2"}, minimize="cost",
     ...        where="time_to_train_s <= 20 min")
     """
-    options = {"vary": vary, "minimize": minimize, "maximize": maximize, "where": where, "scaling": scaling}
+    options = {"vary": vary, "minimize": minimize, "maximize": maximize, "where": where, "scaling": scaling, "tune": tune}
     return cast("Table", call("search", {"scenario": scenario, **options, **keywords}))
+
+
+def tune(scenario: Source | None = None, *, top: int | None = None, prune: bool = True, **keywords: Any) -> Table:
+    """The fastest layouts that fit, fastest first: `top` of them, by default ten.
+
+    A row is a prediction, with the keys that were chosen for it. Keywords are those of predict(), and the keys among
+    them stay fixed. `prune=False` simulates every layout that fits, and gives the same rows.
+
+    >>> tune(platform="eos", workload="llama3-8b", nodes=8, global_batch=256).iloc[0].filter(like="chosen.")
+    """
+    return cast("Table", call("tune", {"scenario": scenario, "top": top, "prune": prune, **keywords}))
 
 
 def collective(platform: Source, op: str, size: str, nodes: int, **options: Any) -> Any:
@@ -178,7 +193,8 @@ def suggest(
     """The runs and benchmarks that would narrow the scenario's interval most, with the commands that measure them.
 
     Each stays within `max_nodes` and `max_node_hours`; with neither, within a quarter of the scenario's nodes. `field`
-    is the figure that matters, by default "train_epoch_s". Other keywords are those of predict().
+    is the figure that matters, by default "train_epoch_s", or without a data set "step_s". Other keywords are those of
+    predict().
 
     >>> suggest(platform="abci", workload="deepcam", stack="our-code", nodes=512, max_nodes=32)
     """

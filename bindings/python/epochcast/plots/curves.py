@@ -34,10 +34,11 @@ def scaling(figure: Picture, rows: pd.DataFrame, field: str | None, recorded: An
     if field:
         fields = [field]
     elif along == "total_nodes":
-        fields = ["models_per_min", "efficiency"]
+        fields = ["models_per_min" if "models_per_min" in rows else "step_s", "efficiency"]
     else:
         efficiency = "run_efficiency" if "run_efficiency" in rows else "efficiency"
-        fields = [each for each in ("train_epoch_s", style.whole_time(rows), efficiency) if each in rows]
+        pace = "train_epoch_s" if "train_epoch_s" in rows else "tokens_per_s"
+        fields = [each for each in (pace, style.whole_time(rows), efficiency) if each in rows]
     runs = recorded_runs(recorded)
     figure.set_size_inches(max(6.5, 3.7 * len(fields)), 3.7)
     figure.suptitle(style.subject(rows))

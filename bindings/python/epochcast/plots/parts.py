@@ -17,26 +17,28 @@ def breakdown(figure: Picture, rows: pd.DataFrame) -> None:
     if len(rows) > _MOST_BARS:
         raise InputError(f"a breakdown shows at most {_MOST_BARS} rows, and this result has {len(rows)}")
     wholes = list(dict.fromkeys(column.split(".")[1] for column in times.columns))
-    figure.set_size_inches(9, 2.2 + 0.35 * len(rows))
+    wholes = [whole for whole in wholes if times.filter(like=f"breakdown.{whole}.").to_numpy().any()] or wholes
+    figure.set_size_inches(max(9, 4 * len(wholes)), 2.2 + 0.35 * len(rows))
     figure.suptitle(subject(rows))
     for whole, axes in zip(wholes, figure.panels(len(wholes), sharey=True), strict=True):
         parts = times.filter(like=f"breakdown.{whole}.")
         total = parts.sum(axis="columns")
+        unit = "_bytes" if whole == "memory" else "_s"
         left = np.zeros(len(rows))
         for number, (column, part) in enumerate(parts.items()):
             if (part / total).max() < 0.002:
                 continue
-            name = title_of(str(column).split(".", 2)[2])
+            name = title_of(str(column).split(".", 2)[2].removesuffix("_bytes"))
             bars = axes.barh(rows.index, part, 0.7, left, label=name, color=COLOURS[number % len(COLOURS)])
             wide = part > 0.1 * total.max()
             shares = [f"{share:.0%}" if fits else "" for share, fits in zip(part / total, wide, strict=True)]
             axes.bar_label(bars, shares, label_type="center", color="white")
             left += part
-        for place, time in enumerate(total):
-            axes.text(time, place, " " + shown("_s", time), va="center")
+        for place, amount in enumerate(total):
+            axes.text(amount, place, " " + shown(unit, amount), va="center")
         axes.set(title=f"Where the {whole} goes", xlim=(0, 1.22 * total.max()), ylim=(len(rows) - 0.5, -0.5))
         axes.set_yticks(rows.index, row_names(rows))
-        label_axis(axes.xaxis, "_s", "")
+        label_axis(axes.xaxis, unit, "")
         axes.set_xticks([])
         axes.spines["bottom"].set_visible(False)
         axes.legend(loc="upper left", bbox_to_anchor=(0, 0), ncols=2, frameon=False)

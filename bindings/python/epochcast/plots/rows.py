@@ -27,7 +27,7 @@ def rows_of(result: Any) -> pd.DataFrame:
     if isinstance(result, list) and all(isinstance(row, dict) for row in result):
         result = _frame(result)
     if not isinstance(result, pd.DataFrame):
-        raise InputError("this is not a result of predict, compare, sweep, search or validate")
+        raise InputError("this is not a result of predict, compare, sweep, search, tune or validate")
     rows = pd.DataFrame(result)
     if "error" in rows and "measured" not in rows:
         rows = rows[rows["error"].isna()]

@@ -19,7 +19,8 @@ def _arms(rows: pd.DataFrame, field: str, intervals: str) -> Any:
 
 def pareto(figure: Picture, rows: pd.DataFrame) -> None:
     objectives = str(rows["objectives"].iloc[0]).split() if "objectives" in rows else []
-    x, y = list(dict.fromkeys([*objectives, style.whole_time(rows), "cost"]))[:2]
+    price = "cost" if "cost" in rows or "devices" not in rows else "devices"
+    x, y = list(dict.fromkeys([*objectives, style.whole_time(rows), price]))[:2]
     rows = rows.iloc[style.figures(rows, x).argsort()]
     (axes,) = figure.panels()
     arms = {"xerr": _arms(rows, x, f"intervals.{x}"), "yerr": _arms(rows, y, f"intervals.{y}")}
@@ -38,7 +39,8 @@ def pareto(figure: Picture, rows: pd.DataFrame) -> None:
 
 
 def ratios(figure: Picture, rows: pd.DataFrame) -> None:
-    fields = [field for field in (style.whole_time(rows), "energy_j", "cost") if f"ratios.{field}" in rows]
+    wanted = (style.whole_time(rows), *(("energy_j", "cost") if "cost" in rows else ("tokens_per_s",)))
+    fields = [field for field in wanted if f"ratios.{field}" in rows]
     if not fields:
         raise InputError("only a comparison has ratios to draw")
     names = style.row_names(rows)

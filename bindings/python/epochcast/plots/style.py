@@ -1,6 +1,7 @@
 """What all pictures share: the figure, units on axes, and the names of fields."""
 
 import io
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,8 @@ _TITLES = {
     "energy_j": "energy",
     "models_per_min": "models a minute",
     "samples_per_s": "samples a second",
+    "tokens_per_s": "tokens a second",
+    "mfu": "MFU",
 }
 _UNITS = {
     "_bytes_per_s": "B/s",
@@ -128,9 +131,21 @@ def numeric_column(rows: pd.DataFrame, name: str) -> str | None:
     return next((each for each in columns if each in rows and rows[each].dtype.kind in "if"), None)
 
 
+def _layout_names(rows: pd.DataFrame) -> list[str]:
+    """The rank of each of tune's rows, and the keys in which it differs from the first."""
+    chosen = rows.filter(regex=r"^chosen\.").convert_dtypes().astype(object).fillna("all").to_dict("records")
+    names = []
+    for rank, keys in zip(rows["rank"], chosen, strict=True):
+        changes = [f"{title_of(str(key).partition('.')[2])} {keys[key]}" for key in keys if keys[key] != chosen[0][key]]
+        names.append(textwrap.fill(f"{rank}. {', '.join(changes) or 'the fastest'}", 44))
+    return names
+
+
 def row_names(rows: pd.DataFrame, names: list[str] | None = None) -> list[str]:
     if names is None and "variant" in rows:
         return [literal(name).replace("platform.", "").replace(",", ",\n") for name in rows["variant"]]
+    if names is None and "step_ratio" in rows:
+        return _layout_names(rows)
     names = varied(rows) if names is None else names
     cells = rows[names].astype(object).to_dict("records") if names else [{}] * len(rows)
     return [literal(", ".join(f"{str(key).rpartition('.')[2]} {value}" for key, value in row.items())) for row in cells]
@@ -143,4 +158,5 @@ def subject(rows: pd.DataFrame) -> str:
 
 
 def whole_time(rows: pd.DataFrame) -> str:
-    return "time_s" if "time_s" in rows else "time_to_train_s"
+    """Without a data set there is only a step."""
+    return next((field for field in ("time_s", "time_to_train_s") if field in rows), "step_s")

@@ -1,0 +1,77 @@
+#include "studies/tune/layout_estimates.hpp"
+
+#include <algorithm>
+
+#include "models/parallel/divided_model.hpp"
+#include "models/parallel/layer_blocks.hpp"
+#include "models/parallel/parallel_step.hpp"
+#include "models/parallel/rank_grid.hpp"
+#include "studies/tune/least_times.hpp"
+
+namespace epochcast::studies {
+
+LayoutEstimates::LayoutEstimates(const Scenario& job, const Calibration& calibration, std::uint64_t seed)
+    : job_(job), calibration_(calibration.tracing("")), seed_(seed) {}
+
+LayoutEstimates::Trial& LayoutEstimates::trial_of(const Layout& layout) {
+  const bool staged = job_.workload->transformer || layout.parallel.divides_model();
+  const Count domain = staged ? aligned_domain_nodes(layout, job_.platform) : job_.platform.node.fabric.nodes;
+  const auto [entry, fresh] = trials_.try_emplace(domain);
+  Scenario& job = entry->second.job;
+  if (fresh) {
+    job = job_;
+    job.platform.node.fabric.nodes = domain;
+    job.check_memory = false;
+  }
+  job.layout = layout;
+  return entry->second;
+}
+
+Bytes LayoutEstimates::memory(const Layout& layout) {
+  const Scenario& job = trial_of(layout).job;
+  return job.runs_in_stages() ? scenario_memory(job).total() : device_work(job, calibration_).work.memory;
+}
+
+bool LayoutEstimates::fits(const Layout& layout) {
+  if (!job_.check_memory) return true;
+  const Bytes room = job_.platform.node.device.memory;
+  if (layout.parallel.pipeline == 1) return memory(layout) <= room;
+  // Following a deep pipeline's schedule takes long, and many are too large for one micro-batch already.
+  const ModelBlocks model = model_blocks(trial_of(layout).job);
+  Layout one_pass = layout;
+  one_pass.grad_accumulation = 1;
+  return peak_memory(model, one_pass).total() <= room && peak_memory(model, layout).total() <= room;
+}
+
+Seconds LayoutEstimates::least_staged_update(Trial& trial, const DeviceWork& device, BoundDepth depth) {
+  const Scenario& job = trial.job;
+  if (!trial.machine)
+    trial.machine.emplace(job.platform, training_allocation(job, {.seed = seed_}), calibration_, unused_);
+  const InputPipeline no_input;
+  const StepContext context{job, device, calibration_, *trial.machine, no_input, {.seed = seed_}, unused_};
+  const ModelBlocks model = model_blocks(job);
+  const ModelCosts costs = model_costs(job, model, device, calibration_);
+  const bool by_pass = job.jitter.shift || !job.jitter.slow_ranks.empty();
+  if (by_pass || !variation_) {
+    const Jitter jitter = jitter_of(context, model, costs);
+    variation_ = {jitter, slowest_factor(jitter)};
+  }
+  return least_update(context, model, costs, *variation_, depth);
+}
+
+Seconds LayoutEstimates::least_step(const Layout& layout, BoundDepth depth) {
+  Trial& trial = trial_of(layout);
+  const Scenario& job = trial.job;
+  const DeviceWork device = device_work(job, calibration_);
+  Seconds pass;
+  if (job.runs_in_stages()) {
+    pass = least_staged_update(trial, device, depth) / layout.grad_accumulation;
+  } else if (job.jitter.slow_ranks.empty()) {  // They may be quicker than the rest.
+    pass = (device.pass() + device.host).plain();
+  }
+  if (job.loads_data() && depth >= BoundDepth::kSharding)
+    pass = std::max(pass, least_load(job, memory(layout), calibration_, seed_));
+  return pass * layout.passes_in_step() * unexplained_factor(job, calibration_).value() * kBelowRounding;
+}
+
+}  // namespace epochcast::studies
