@@ -36,7 +36,7 @@ def longest_silence(job: Path) -> float:
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder, harness.on_cores(2):
         job = Path(folder) / "gpt3.json"
-        job.write_text(json.dumps(JOB))
+        job.write_text(json.dumps({"schema": 1} | JOB))
         whole = harness.run("tune", job, repeats=1)
         silence = longest_silence(job)
         part = ("tune", job, *(word for setting in PART for word in ("--set", setting)))

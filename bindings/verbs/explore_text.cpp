@@ -125,6 +125,16 @@ std::string_view deciding_ratio(const Json& row) {
 
 }  // namespace
 
+std::string chosen_text(const Json& row) {
+  Json keys = row["chosen"];
+  if (keys.value("tensor_parallel", 0) == 1) keys.erase("sequence_parallel");
+  if (keys.value("pipeline_parallel", 0) == 1) keys.erase("pipeline_schedule");
+  for (const char* key : {"tensor_parallel", "context_parallel", "expert_parallel", "virtual_stages"}) {
+    if (keys.value(key, 0) == 1) keys.erase(key);
+  }
+  return settings_text(keys);
+}
+
 Json layout_cells(const Json& row) {
   Json cells = Json::object();
   for (const LayoutColumn& column : kLayoutColumns) cells[column.heading] = row.value(column.key, Json());
@@ -182,7 +192,7 @@ std::string comparison_text(const Json& rows) {
       line["faster"] = fmt::format("{:.0f}%", 100 * chance->get<double>());
     if (line.contains("error")) reasons += fmt::format("{}\n  Cannot run: {}\n", name, format_field("", line["error"]));
     if (line.contains("explanation")) reasons += fmt::format("{}\n  {}\n", name, format_field("", line["explanation"]));
-    if (line.contains("chosen")) reasons += fmt::format("  Tuned: {}\n", settings_text(line["chosen"]));
+    if (line.contains("chosen")) reasons += fmt::format("  Tuned: {}\n", chosen_text(line));
     if (!line.contains("mix")) continue;
     reasons += name + '\n';
     for (const auto& [workload, part] : line["mix"].items()) {
@@ -190,7 +200,7 @@ std::string comparison_text(const Json& rows) {
       reasons += fmt::format("  {}: {}{}. {}\n", format_field("", workload), format_field(time, part[time]),
                              &line == &lines.front() ? "" : ", ratio " + ratio_text(part, time),
                              format_field("", part["explanation"]));
-      if (part.contains("chosen")) reasons += fmt::format("    Tuned: {}\n", settings_text(part["chosen"]));
+      if (part.contains("chosen")) reasons += fmt::format("    Tuned: {}\n", chosen_text(part));
     }
   }
   return format_table(lines, {"variant", "nodes", "purchase_price", "step_s", "tokens_per_s", "time_to_train_s",

@@ -8,6 +8,8 @@
 
 namespace epochcast::bindings {
 
+/// A row's `chosen` keys as settings, without those that go without saying.
+std::string chosen_text(const Json& row);
 /// A prediction's layout under short headings, for a table.
 Json layout_cells(const Json& row);
 /// Those of the headings under which some line has more than the plainest value.

@@ -19,6 +19,7 @@ Json run_tune(const Input& arguments, Session& session) {
   prepare_worker();
   TuneOptions options{.simulation = simulation_arguments(arguments), .progress = session.progress};
   options.top = arguments.count_or("top", static_cast<Count>(options.top), 1, kMostRows);
+  options.distinct = arguments.flag_or("distinct", false);
   options.prune = arguments.flag_or("prune", true);
   options.threads = threads_argument(arguments);
   const Calibration calibration = calibration_argument(arguments);
@@ -57,13 +58,21 @@ std::string tuning_text(const Json& rows) {
   std::string text = prediction_headline(best) + layouts_table(rows) + '\n';
   if (std::any_of(rows.begin() + 1, rows.end(), [](const Json& row) { return row["within_noise"] == true; }))
     text += "~ Within the noise of the fastest: only a measurement could tell them apart.\n";
+  const auto like_best = [&](const Json& row) {
+    return std::ranges::all_of(
+        std::array{"tensor_parallel", "context_parallel", "pipeline_parallel", "expert_parallel"},
+        [&](const char* key) { return row.value(key, 1) == best.value(key, 1); });
+  };
+  if (rows.size() > 1 && best["chosen"].contains("pipeline_parallel") &&
+      std::all_of(rows.begin(), rows.end(), like_best))
+    text += "These all have the same degrees. --distinct gives the fastest of each set.\n";
   const Json& interval = best["intervals"]["step_s"];
   text += searched_text(best["searched"]) +
           fmt::format("\nThe fastest takes {} a step (90%: {} to {}). Its bottleneck is {}.\n",
                       format_field("step_s", best["step_s"]), format_field("step_s", interval[0]),
                       format_field("step_s", interval[1]), format_field("", best["bottleneck"]));
-  if (best["chosen"].empty()) return text;
-  const std::string settings = settings_text(best["chosen"]);
+  const std::string settings = chosen_text(best);
+  if (settings.empty()) return text;
   return text + fmt::format("To see why, give `predict`:\n  --set {}\n", fmt::join(split(settings, ' '), " --set "));
 }
 
@@ -72,6 +81,7 @@ std::string tuning_text(const Json& rows) {
 Verb tune_verb() {
   return {"tune", "Find the fastest layouts that fit, for a model, machine and global batch",
           scenario_options({{"top", Option::kValue, "How many layouts to give; default 10"},
+                            {"distinct", Option::kFlag, "Only the fastest of each set of degrees"},
                             {"prune", Option::kValue, "yes or no. With no, every layout that fits is simulated"},
                             kThreadsOption}),
           run_tune, tuning_text};

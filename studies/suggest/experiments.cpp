@@ -52,9 +52,12 @@ Input pinned_question(const RunPrediction& question) {
   Json pinned = {{"precision", kPrecisionNames[static_cast<std::size_t>(job.precision)]},
                  {"nodes", layout.nodes},
                  {"local_batch", layout.local_batch * layout.passes_in_step()},
-                 {"model_parallel", layout.model_parallel},
-                 {"grad_accumulation", layout.grad_accumulation / layout.passes_in_step()}};
-  if (layout.micro_batched) pinned["micro_batch"] = layout.local_batch;
+                 {"model_parallel", layout.model_parallel}};
+  if (layout.micro_batched) {
+    pinned["micro_batch"] = layout.local_batch;
+  } else {
+    pinned["grad_accumulation"] = layout.grad_accumulation;
+  }
   if (layout.parallel.virtual_stages > 1) pinned["virtual_stages"] = layout.parallel.virtual_stages;
   if (!stated.has("stack")) pinned["stack"] = job.stack.name;
   return stated.merged({std::move(pinned), ""});

@@ -63,7 +63,7 @@ Json instructions_for(const Experiment& experiment, const ExpectedMeasurement& e
   const std::string size = fmt::format("{} {}", expected.nodes, expected.nodes == 1 ? "node" : "nodes");
   std::string what = fmt::format("Benchmark the all-reduce on {}", size);
   if (!benchmark) {
-    const Count passes = experiment.settings.at("grad_accumulation").count();
+    const Count passes = experiment.settings.count_or("grad_accumulation", 1);
     const std::string length = experiment.kind == Experiment::Kind::kSteps ? fmt::format("Time {} steps", kTimedSteps)
                                : experiment.kind == Experiment::Kind::kEpochs
                                    ? fmt::format("Time {} epochs", kTimedEpochs)

@@ -48,7 +48,9 @@ Seconds LayoutEstimates::least_staged_update(Trial& trial, const DeviceWork& dev
   if (!trial.machine)
     trial.machine.emplace(job.platform, training_allocation(job, {.seed = seed_}), calibration_, unused_);
   const InputPipeline no_input;
-  const StepContext context{job, device, calibration_, *trial.machine, no_input, {.seed = seed_}, unused_};
+  // With a loader every micro-batch is simulated, so the graph must list them all here too.
+  const SimulationOptions options{.each_layer = depth == BoundDepth::kGraph && job.loads_data(), .seed = seed_};
+  const StepContext context{job, device, calibration_, *trial.machine, no_input, options, unused_};
   const ModelBlocks model = model_blocks(job);
   const ModelCosts costs = model_costs(job, model, device, calibration_);
   const bool by_pass = job.jitter.shift || !job.jitter.slow_ranks.empty();

@@ -28,6 +28,13 @@ struct TimedLayout {
   [[nodiscard]] auto order() const { return std::tie(step, memory, keys); }
 };
 
+using Degrees = std::array<Count, 4>;
+
+Degrees degrees_of(const Layout& layout) {
+  const Parallelism& parallel = layout.parallel;
+  return {parallel.tensor, parallel.context, parallel.pipeline, parallel.expert};
+}
+
 /// What came of working on a branch.
 struct Growth {
   std::vector<Branch> branches;
@@ -114,12 +121,21 @@ class LayoutSearch {
     constexpr std::array<std::size_t, 4> kEffortByDepth{2, 2, 4, 48};
     std::vector<Branch> wave;
     for (std::size_t effort = 0; !open_.empty() && effort < kEffortOfWave;) {
-      wave.push_back(open_.extract(open_.begin()).mapped());
+      const Branch branch = open_.extract(open_.begin()).mapped();
+      const auto rival = rival_of(branch.layout);
+      if (options_.prune && rival != best_.end() && rival->step < branch.bound) continue;
+      wave.push_back(branch);
       effort += options_.prune ? kEffortByDepth[static_cast<std::size_t>(wave.back().depth)] : 1;
     }
     // The long tasks go first, so that the threads end together.
     std::ranges::stable_sort(wave, std::greater(), &Branch::depth);
     return wave;
+  }
+
+  /// The one among the best that a layout must beat to be listed beside the others, if any.
+  std::vector<TimedLayout>::iterator rival_of(const Layout& layout) {
+    const auto alike = [&](const TimedLayout& each) { return degrees_of(each.layout) == degrees_of(layout); };
+    return options_.distinct ? std::ranges::find_if(best_, alike) : best_.end();
   }
 
   /// `inherited` is the bound of the branch that it is a part of.
@@ -176,6 +192,10 @@ class LayoutSearch {
     if (!growth.error.empty() && found_.cannot_run++ == 0) found_.first_error = growth.error;
     if (!growth.timed) return;
     ++found_.simulated;
+    if (const auto rival = rival_of(growth.timed->layout); rival != best_.end()) {
+      if (rival->order() < growth.timed->order()) return;
+      best_.erase(rival);
+    }
     const auto place = std::ranges::upper_bound(best_, growth.timed->order(), {}, &TimedLayout::order);
     best_.insert(place, *std::move(growth.timed));
     if (best_.size() > options_.top) best_.pop_back();

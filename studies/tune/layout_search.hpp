@@ -13,6 +13,7 @@ namespace epochcast::studies {
 struct TuneOptions {
   SimulationOptions simulation;
   std::size_t top = 10;
+  bool distinct = false;    ///< Only the fastest of those with the same tensor, context, pipeline and expert degrees.
   bool prune = true;        ///< Otherwise every layout that fits is simulated.
   std::size_t threads = 0;  ///< 0: every core.
   Progress progress;

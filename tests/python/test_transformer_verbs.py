@@ -17,7 +17,7 @@ CNN = {"platform": "abci", "workload": "resnet50", "nodes": 2, "global_batch": 2
 
 
 def text_of(verb, folder, *options):
-    (folder / "job.json").write_text(json.dumps(JOB))
+    (folder / "job.json").write_text(json.dumps({"schema": 1} | JOB))
     done = subprocess.run(["epochcast", verb, folder / "job.json", *options], capture_output=True, text=True, check=True)
     return done.stdout
 

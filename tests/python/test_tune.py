@@ -13,7 +13,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::epochcast.PredictionWarning")
 SIZES = {"layers": 4, "hidden": 4096, "heads": 32, "vocabulary": 32000, "sequence": 512}
 DENSE = {"name": "dense", "transformer": SIZES}
 EXPERTS = {"name": "experts", "transformer": SIZES | {"experts": 4, "experts_per_token": 2, "expert_ffn": 4096}}
-LARGE = {"name": "large", "transformer": {"layers": 32, "hidden": 8192, "heads": 64, "sequence": 2048}}
+LARGE = {"name": "large", "transformer": SIZES | {"layers": 32, "hidden": 8192, "heads": 64, "sequence": 2048}}
 
 
 def pairs(memory):
@@ -27,7 +27,7 @@ def command(*words):
 
 
 def rows_of(verb, scenario, folder, *options):
-    (folder / "job.json").write_text(json.dumps(scenario))
+    (folder / "job.json").write_text(json.dumps({"schema": 1} | scenario))
     done = command(verb, folder / "job.json", "--json", *options)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
@@ -86,8 +86,17 @@ def test_pruning_changes_no_row_and_spares_most_simulations(workload, tmp_path):
     assert some["simulated"] < every["simulated"] / 2
 
 
+def test_distinct_rows_are_the_fastest_of_each_set_of_degrees():
+    job = {"platform": pairs("14 GB"), "workload": DENSE, "nodes": 2, "global_batch": 4, "recompute": "none"}
+    degrees = ["tensor_parallel", "context_parallel", "pipeline_parallel"]
+    every = epochcast.tune(**job, top=10_000, pipeline_schedule="1f1b")
+    rows = epochcast.tune(**job, top=5, pipeline_schedule="1f1b", distinct=True)
+    assert every[:5].duplicated(degrees).any()
+    assert list(rows.step_s) == list(every.drop_duplicates(degrees).step_s[:5])
+
+
 def test_the_known_answer_of_a_pipeline_without_traffic():
-    """Four stages take a third of 3 ms for each of F, B and W: 27 ms without the bubble of 1F1B, which takes 33."""
+    """Each of a stage's three passes takes 1 ms. The bubbles of four stages are from Narayanan 2021 and Qi 2023."""
     layers = [{"op": "timed", "repeat": 8, "forward": "0.5 ms", "backward": "1 ms", "gradient": "0 B"}]
     workload = {"name": "eight", "train_samples": 1000, "sample_size": "1 kB", "layers": layers}
     job = {"platform": pairs("14 GB"), "workload": workload, "stack": "ideal", "nodes": 2, "epochs": 1}

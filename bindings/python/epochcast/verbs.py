@@ -115,15 +115,24 @@ def search(
     return cast("Table", call("search", {"scenario": scenario, **options, **keywords}))
 
 
-def tune(scenario: Source | None = None, *, top: int | None = None, prune: bool = True, **keywords: Any) -> Table:
+def tune(
+    scenario: Source | None = None,
+    *,
+    top: int | None = None,
+    distinct: bool = False,
+    prune: bool = True,
+    **keywords: Any,
+) -> Table:
     """The fastest layouts that fit, fastest first: `top` of them, by default ten.
 
     A row is a prediction, with the keys that were chosen for it. Keywords are those of predict(), and the keys among
-    them stay fixed. `prune=False` simulates every layout that fits, and gives the same rows.
+    them stay fixed. `distinct` keeps only the fastest of each set of degrees. `prune=False` simulates every layout that
+    fits, and gives the same rows.
 
     >>> tune(platform="eos", workload="llama3-8b", nodes=8, global_batch=256).iloc[0].filter(like="chosen.")
     """
-    return cast("Table", call("tune", {"scenario": scenario, "top": top, "prune": prune, **keywords}))
+    options = {"top": top, "distinct": distinct, "prune": prune}
+    return cast("Table", call("tune", {"scenario": scenario, **options, **keywords}))
 
 
 def collective(platform: Source, op: str, size: str, nodes: int, **options: Any) -> Any:

@@ -27,13 +27,14 @@ constexpr std::array kTunedJobs{
                       "experts": 8, "experts_per_token": 2, "expert_ffn": 4096, "dense_layers": 1}}})",
              0.9},
     TunedJob{"uneven", R"({"platform": "abci", "nodes": 6, "global_batch": 72, "placement": "random",
-      "stack": "megatron-22.05", "slow_ranks": [{"ranks": 2, "factor": 1.2}], "workload": {"name": "uneven",
+      "stack": "megatron-22.05", "slow_ranks": [{"count": 2, "factor": 1.2}], "workload": {"name": "uneven",
       "transformer": {"layers": 7, "hidden": 1536, "heads": 12, "vocabulary": 30000, "sequence": 768}}})",
              0.8},
     TunedJob{"repeated", R"({"platform": "eos", "nodes": 2, "global_batch": 16, "grad_accumulation": 6,
-      "workload": {"name": "small", "transformer": {"layers": 8, "hidden": 1024, "heads": 8, "sequence": 512}}})",
+      "workload": {"name": "small", "transformer": {"layers": 8, "hidden": 1024, "heads": 8, "vocabulary": 0,
+                                                     "sequence": 512}}})",
              0.9},
-    TunedJob{"list", R"({"platform": "abci", "nodes": 2, "global_batch": 128, "workload": "resnet50"})", 0.7}};
+    TunedJob{"list", R"({"platform": "abci", "nodes": 2, "global_batch": 32, "workload": "resnet18"})", 0.7}};
 
 class LayoutBounds : public testing::TestWithParam<TunedJob> {};
 
