@@ -230,6 +230,8 @@ class StageGraphBuilder {
         streams.beside(Lane::kGradients, work.first_gathers, gathers_from_start() ? std::nullopt : ready);
     if (fed_ && pass.kind == PassKind::kForward && pass.chunk == 0) take_batch();
     streams.await(gathered);
+    // A stage that keeps only its shard of the gradients has no room for those of a second pass.
+    if (sharding_.scatters_each_pass && traffic_of(pass).scatters) streams.await(stage.reduced);
     if (receives(pass)) streams.await(arrival(pass.kind, pass.micro_batch, pass.chunk));
     if (!(is_undisturbed(index, pass, work) && work.slices.size() == 1 &&
           streams.run_alone(work.slices.front(), context_.machine))) {

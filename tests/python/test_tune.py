@@ -222,3 +222,10 @@ def test_a_comparison_tunes_each_variant():
     slow = epochcast.tune(**JOB, nodes=2, set={"platform.network.link_bandwidth": "8 Gbit/s"}, top=1)
     assert list(rows.step_s) == [epochcast.tune(**JOB, nodes=2, top=1).step_s[0], slow.step_s[0]]
     assert rows["chosen.pipeline_parallel"][1] > 1, "a pipeline spares the slow network"
+
+
+def test_reductions_in_every_pass_cannot_pile_up_behind_the_listed_micro_batches():
+    job = JOB | {"nodes": 2, "global_batch": 128, "tensor_parallel": 4, "micro_batch": 1, "sharding": "gradients"}
+    slow = {"set": {"platform.network.link_bandwidth": "100 Gbit/s"}, "sensitivities": False}
+    folded, every = (epochcast.predict(job, **slow, exhaustive=exhaustive) for exhaustive in (False, True))
+    assert folded.step_s == pytest.approx(every.step_s, rel=0.05)
