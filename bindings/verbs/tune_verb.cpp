@@ -47,7 +47,7 @@ std::string searched_text(const Json& counts) {
   const auto count = [&](const char* key) { return counts[key].get<std::size_t>(); };
   const std::size_t unchecked = count("layouts") - count("fit") - count("too_large");
   std::string text = fmt::format("{} layouts were considered. ", count("layouts"));
-  if (unchecked > 0) text += fmt::format("Bounds ruled out {} at once. Of the rest, ", unchecked);
+  if (unchecked > 0) text += fmt::format("{} are too slow by their bounds alone. Of the rest, ", unchecked);
   text += fmt::format("{} fit in memory and {} were simulated", count("fit"), count("simulated"));
   if (count("cannot_run") > 0) text += fmt::format("; {} cannot run", count("cannot_run"));
   return wrapped(text + '.');

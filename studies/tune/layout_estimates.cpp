@@ -43,6 +43,20 @@ bool LayoutEstimates::fits(const Layout& layout) {
   return peak_memory(model, one_pass).total() <= room && peak_memory(model, layout).total() <= room;
 }
 
+bool LayoutEstimates::may_fit(const std::vector<Layout>& shardings) {
+  if (!job_.check_memory || !job_.workload->transformer) return true;
+  // However the layers are dealt, the fullest stage has at least the mean of their state and of one micro-batch.
+  ModelBlocks model = model_blocks(trial_of(shardings.front()).job);
+  for (Chunk& chunk : std::span(model.chunks).subspan(1))
+    std::ranges::copy(std::exchange(chunk, {}), std::back_inserter(model.chunks.front()));
+  return std::ranges::any_of(shardings, [&](Layout layout) {
+    layout.grad_accumulation = 1;
+    const DeviceMemory all = peak_memory(model, layout);
+    const Bytes mean = (all.weights + all.gradients + all.optimizer + all.activations) / layout.parallel.pipeline;
+    return mean * kBelowRounding + model.workspace <= job_.platform.node.device.memory;
+  });
+}
+
 Seconds LayoutEstimates::least_staged_update(Trial& trial, const DeviceWork& device, BoundDepth depth) {
   const Scenario& job = trial.job;
   if (!trial.machine)
@@ -69,6 +83,7 @@ Seconds LayoutEstimates::least_step(const Layout& layout, BoundDepth depth) {
   if (job.runs_in_stages()) {
     pass = least_staged_update(trial, device, depth) / layout.grad_accumulation;
   } else if (job.jitter.slow_ranks.empty()) {  // They may be quicker than the rest.
+    // It holds for the shardings of a whole list too.
     pass = (device.pass() + device.host).plain();
   }
   if (job.loads_data() && depth >= BoundDepth::kSharding)

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <vector>
 
 #include "models/parallel/update_bounds.hpp"
 #include "studies/namespace.hpp"
@@ -19,6 +20,8 @@ class LayoutEstimates {
   /// Of the fullest device.
   Bytes memory(const Layout& layout);
   bool fits(const Layout& layout);
+  /// False only if none of these shardings of one division fits under any schedule.
+  bool may_fit(const std::vector<Layout>& shardings);
   /// A bound below `step_s`, of this layout and of those that share with it what `depth` looks at.
   Seconds least_step(const Layout& layout, BoundDepth depth);
 

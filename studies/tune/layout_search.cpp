@@ -25,7 +25,10 @@ struct TimedLayout {
   Bytes memory;
   std::string keys;
 
-  [[nodiscard]] auto order() const { return std::tie(step, memory, keys); }
+  [[nodiscard]] auto order() const {
+    const Parallelism& parallel = layout.parallel;
+    return std::tie(step, parallel.recompute, parallel.sharding, parallel.shard_group, memory, keys);
+  }
 };
 
 using Degrees = std::array<Count, 4>;
@@ -101,17 +104,25 @@ class LayoutSearch {
  private:
   void bound_divisions() {
     const std::vector<Layout> divisions = space_.divisions();
-    std::vector<Branch> branches(divisions.size());
+    std::vector<std::optional<Branch>> branches(divisions.size());
     std::vector<std::size_t> sizes(divisions.size());
     const auto bound = [&](std::size_t i) {
+      const std::vector<Layout> shardings = space_.shardings_of(divisions[i]);
+      sizes[i] = space_.schedules_of(divisions[i]).size() * shardings.size();
       estimates_.with_one([&](LayoutEstimates& estimates) {
+        if (options_.prune && !estimates.may_fit(shardings)) return;
         branches[i] = branch_of(divisions[i], BoundDepth::kDivision, Seconds(), estimates);
       });
-      sizes[i] = space_.schedules_of(divisions[i]).size() * space_.shardings_of(divisions[i]).size();
     };
     parallel_for(divisions.size(), bound, options_.threads, options_.progress, "bounding");
-    for (const std::size_t size : sizes) found_.considered += size;
-    take({std::move(branches)});
+    for (std::size_t i = 0; i < divisions.size(); ++i) {
+      found_.considered += sizes[i];
+      if (const std::optional<Branch>& branch = branches[i]) {
+        open_.emplace(branch->bound, *branch);
+      } else {
+        found_.too_large += sizes[i];
+      }
+    }
   }
 
   /// It does not depend on the threads, and so neither does any count. It is small, since a simulation may rule out the

@@ -20,7 +20,7 @@ struct TuneOptions {
 };
 
 struct FastestLayouts {
-  std::vector<Layout> layouts;  ///< The fastest first, and of equals the one that needs the least memory.
+  std::vector<Layout> layouts;  ///< The fastest first, and of equals the plainest.
   std::size_t considered = 0;
   /// Of those that no bound ruled out first.
   std::size_t too_large = 0, fit = 0;

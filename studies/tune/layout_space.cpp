@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "models/layers/network.hpp"
+#include "models/training/device_work.hpp"
 #include "models/transformer/transformer.hpp"
 #include "studies/formats/parallel_format.hpp"
 #include "studies/formats/scenario_format.hpp"
@@ -22,10 +22,17 @@ constexpr Count kMostVirtualStages = 8;
 constexpr Count kFewestTokensOfContextRank = 256;
 constexpr Count kLargestTunedBatch = 1'000'000'000;
 
-bool has_attention(const Workload& workload) {
-  return workload.transformer || std::ranges::any_of(workload.network->operations, [](const Operation& operation) {
-           return operation.op->name == "attention";
-         });
+/// A list of layers may have nothing that a level of recomputation would drop.
+std::vector<std::optional<Recompute>> useful_recomputation(const Scenario& job) {
+  std::vector<std::optional<Recompute>> levels{Recompute::kNone, Recompute::kSelective, Recompute::kFull};
+  if (job.workload->transformer) return levels;
+  const auto memory = [&](std::optional<Recompute> level) {
+    PassSetup setup = ideal_pass(job);
+    setup.recompute = level;
+    return step_work(*job.workload, job.platform.node.device, setup, {}).memory;
+  };
+  levels.erase(std::ranges::unique(levels, {}, memory).begin(), levels.end());
+  return levels;
 }
 
 }  // namespace
@@ -51,6 +58,7 @@ LayoutSpace::LayoutSpace(const Input& stated, const Calibration& calibration)
   const bool own_method = stated.has("sync") && stated.at("sync").has("method");
   divisible_ = job_.layout.model_parallel == 1 && job_.layout.batchnorm_group == 1 &&
                (!own_method || job_.sync.method == SyncMethod::kAllreduce);
+  recomputed_ = choices("recompute", &Parallelism::recompute, useful_recomputation(job_));
   if (!job_.workload->transformer) return;
   const StackFile stack = load_stack(stated.find("stack").value_or(Input(job_.stack.name, "")), job_.calibrated_as,
                                      job_.platform.node.device, calibration, unused);
@@ -124,13 +132,11 @@ void LayoutSpace::add_passes(Layout layout, std::vector<Layout>& divisions) cons
     return stated_.count_or("micro_batch", too_many ? 0 : size) != size;
   });
   Parallelism& parallel = layout.parallel;
-  std::vector<std::optional<Recompute>> recomputed{Recompute::kNone, Recompute::kFull};
-  if (has_attention(*job_.workload)) recomputed.emplace_back(Recompute::kSelective);
   const std::vector<bool> splits = parallel.tensor > 1
                                        ? choices("sequence_parallel", &Parallelism::sequence_parallel, {true, false})
                                        : std::vector{false};
   layout.micro_batched = repeats_ == 1;
-  for (const std::optional<Recompute> recompute : choices("recompute", &Parallelism::recompute, recomputed)) {
+  for (const std::optional<Recompute> recompute : recomputed_) {
     parallel.recompute = recompute;
     for (const bool split : splits) {
       parallel.sequence_parallel = split;
@@ -149,8 +155,6 @@ std::vector<Layout> LayoutSpace::divisions() const {
   Layout layout = job_.layout;
   for (const Parallelism& parallel : degrees()) {
     layout.parallel = parallel;
-    // The division of a list that must be sharded runs in stages too.
-    if (stated_.has("sharding")) layout.parallel.sharding = given_.sharding;
     if (!schedules_of(layout).empty() && !shardings_of(layout).empty()) add_passes(layout, all);
   }
   return all;

@@ -54,6 +54,7 @@ class LayoutSpace {
   Count global_batch_ = 0;
   Count repeats_;  ///< A stated `grad_accumulation`. Above 1 it rules out micro-batches.
   Scenario job_;
+  std::vector<std::optional<Recompute>> recomputed_;
   bool divisible_ = true;       ///< Whether the model may run in stages or shards.
   bool usual_overlap_ = false;  ///< `tp_overlap` under sequence parallelism.
 };

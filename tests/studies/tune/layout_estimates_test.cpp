@@ -58,6 +58,11 @@ TEST_P(LayoutBounds, NoBoundOfABranchIsAboveTheSimulatedStepOfItsLayouts) {
     EXPECT_LE(estimates.least_step(layout, BoundDepth::kSharding).value(), step);
     shares.push_back(estimates.least_step(layout, BoundDepth::kGraph).value() / step);
     EXPECT_LE(shares.back(), 1);
+    Scenario just_room = space.job();
+    just_room.check_memory = true;
+    just_room.platform.node.device.memory = Bytes(answer.fields.at("memory_bytes").value() + 1);
+    LayoutEstimates tight(just_room, calibration, 0);
+    EXPECT_TRUE(tight.may_fit(space.shardings_of(division)) && tight.fits(layout));
     EXPECT_NEAR(estimates.memory(layout).value() / answer.fields.at("memory_bytes").value(), 1, 1e-9);
   }
   std::ranges::sort(shares);
