@@ -18,7 +18,7 @@ struct TimesAlone {
   [[nodiscard]] Seconds of(const Work& work) const;
 };
 
-/// A pass through a chunk, with every collective alone on the links of the first stage.
+/// A pass through a chunk, with every collective alone on the links of the stage that is quickest at it.
 struct LeastPass {
   Seconds serial;            ///< Blocking exchanges, and kernels with no exchange beside them.
   Seconds covering, beside;  ///< The other kernels, and the exchanges beside them.
@@ -29,9 +29,11 @@ struct LeastPass {
 
 class StageBounds {
  public:
-  StageBounds(const StepContext& context, const ModelBlocks& model, const ModelCosts& costs, double slowest)
+  StageBounds(const StepContext& context, const ModelBlocks& model, const ModelCosts& costs, double slowest, UpdateBounds::AlikeOnStages& alike)
       : layout_(context.scenario.layout),
         parallel_(layout_.parallel),
+        grid_(layout_),
+        alike_(alike),
         alone_{context.machine, slowest},
         passes_(context, model, costs) {}
 
@@ -80,9 +82,24 @@ class StageBounds {
   }
 
  private:
-  static Seconds time_of(const Pieces& pieces) {
+  Seconds on_quickest_stage(const Piece& piece) {
+    const auto& collective = std::get<work::Collective>(piece.work);
+    const std::pair key(collective.call.op, grid_.on_stage(collective.call.groups, 0));
+    if (const auto known = alike_.find(key); known != alike_.end() && known->second) return piece.alone;
+    std::vector<Seconds> times;
+    for (Count stage = 0; stage < grid_.stages; ++stage) {
+      work::Collective there = collective;
+      there.call.groups = grid_.on_stage(collective.call.groups, stage);
+      times.push_back(alone_.of(std::move(there)));
+    }
+    const auto [quickest, slowest] = std::ranges::minmax(times);
+    alike_.try_emplace(key, quickest == slowest);
+    return quickest;
+  }
+
+  Seconds time_of(const Pieces& pieces) {
     Seconds sum;
-    for (const Piece& piece : pieces) sum += piece.alone;
+    for (const Piece& piece : pieces) sum += on_quickest_stage(piece);
     return sum;
   }
 
@@ -113,6 +130,8 @@ class StageBounds {
   const Layout& layout_;
   const Parallelism& parallel_;
   bool splits_ = parallel_.schedule == PipelineSchedule::kZeroBubble;
+  RankGrid grid_;
+  UpdateBounds::AlikeOnStages& alike_;
   TimesAlone alone_;
   ChunkPasses passes_;
   std::unordered_map<const ChunkPass*, LeastPass> least_;
@@ -172,13 +191,13 @@ Seconds TimesAlone::of(const Work& work) const {
 
 }  // namespace
 
-Seconds least_update(const StepContext& context, const ModelBlocks& model, const ModelCosts& costs,
+Seconds UpdateBounds::least(const StepContext& context, const ModelBlocks& model, const ModelCosts& costs,
                      const JobGraph::Variation& variation, BoundDepth depth) {
   const double slowest = variation.slowest.value();
   if (depth == BoundDepth::kGraph)
     return LongestPaths(parallel_graph(context, model, costs, variation).graph, {context.machine, slowest})
         .of_iteration();
-  StageBounds stages(context, model, costs, slowest);
+  StageBounds stages(context, model, costs, slowest, alike_);
   const Seconds host = costs.framework.update.plain();
   if (depth == BoundDepth::kDivision) return stages.of_even_stages() + host;
   if (depth == BoundDepth::kSchedule) return stages.of_busiest_stage(false) + host;

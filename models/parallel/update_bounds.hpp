@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <utility>
 
 #include "models/parallel/blocks.hpp"
 #include "models/training/step.hpp"
@@ -15,8 +17,19 @@ enum class BoundDepth : std::uint8_t {
   kGraph      ///< The longest path through the job graph, with each task alone on the machine.
 };
 
-/// No folded simulation of the update is shorter. It needs no SimGrid, and is for pruning a search.
-Seconds least_update(const StepContext& context, const ModelBlocks& model, const ModelCosts& costs,
-                     const JobGraph::Variation& variation, BoundDepth depth);
+/// Bounds on the updates of a job's layouts. They need no SimGrid, and are for pruning a search.
+class UpdateBounds {
+ public:
+  /// No folded simulation of the update is shorter. Every call must have the same machine.
+  Seconds least(const StepContext& context, const ModelBlocks& model, const ModelCosts& costs,
+                const JobGraph::Variation& variation, BoundDepth depth);
+
+  /// Whether a collective on such groups takes as long on every stage. It may not on a torus, or where stages straddle
+  /// racks.
+  using AlikeOnStages = std::map<std::pair<CollectiveOp, RankGroups>, bool>;
+
+ private:
+  AlikeOnStages alike_;
+};
 
 }  // namespace epochcast::models

@@ -72,7 +72,7 @@ Seconds LayoutEstimates::least_staged_update(Trial& trial, const DeviceWork& dev
     const Jitter jitter = jitter_of(context, model, costs);
     variation_ = {jitter, slowest_factor(jitter)};
   }
-  return least_update(context, model, costs, *variation_, depth);
+  return trial.bounds.least(context, model, costs, *variation_, depth);
 }
 
 Seconds LayoutEstimates::least_step(const Layout& layout, BoundDepth depth) {

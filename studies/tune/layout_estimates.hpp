@@ -30,6 +30,7 @@ class LayoutEstimates {
   struct Trial {
     Scenario job;
     std::optional<JobMachine> machine;
+    UpdateBounds bounds;
   };
 
   Trial& trial_of(const Layout& layout);

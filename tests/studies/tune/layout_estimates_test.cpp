@@ -34,6 +34,14 @@ constexpr std::array kTunedJobs{
       "workload": {"name": "small", "transformer": {"layers": 8, "hidden": 1024, "heads": 8, "vocabulary": 0,
                                                      "sequence": 512}}})",
              0.9},
+    TunedJob{"racks", R"({"platform": {"extends": "eos", "node": {"devices": 4, "nics": 4, "fabric": {"nodes": 3}}},
+      "nodes": 8, "global_batch": 384, "precision": "fp8", "workload": {"name": "sparse",
+      "transformer": {"layers": 13, "hidden": 2048, "heads": 16, "vocabulary": 132000, "sequence": 1024,
+                      "experts": 16, "experts_per_token": 2, "expert_ffn": 4096, "dense_layers": 3}}})",
+             0.8},
+    TunedJob{"torus", R"({"platform": "fugaku", "nodes": 24, "global_batch": 480, "workload": {"name": "small",
+      "transformer": {"layers": 12, "hidden": 1536, "heads": 12, "vocabulary": 30000, "sequence": 768}}})",
+             0.8},
     TunedJob{"list", R"({"platform": "abci", "nodes": 2, "global_batch": 32, "workload": "resnet18"})", 0.7}};
 
 class LayoutBounds : public testing::TestWithParam<TunedJob> {};
