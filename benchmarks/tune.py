@@ -11,8 +11,7 @@ from pathlib import Path
 
 import harness
 
-GPT3 = {"layers": 96, "hidden": 12288, "heads": 96, "vocabulary": 51200, "sequence": 2048, "tied_embeddings": True}
-JOB = {"platform": "eos", "workload": {"name": "gpt3", "transformer": GPT3}, "nodes": 128, "global_batch": 2048}
+JOB = {"platform": "eos", "workload": "gpt3-175b", "nodes": 128, "global_batch": 2048}
 # Few enough layouts to simulate them all.
 PART = ("tensor_parallel=8", "context_parallel=1", "pipeline_parallel=8", "sequence_parallel=yes", "recompute=none")
 

@@ -52,7 +52,7 @@ std::vector<DrawnFigures> draw_figures(std::span<const Input> scenarios, std::sp
   for (std::size_t i = 0; i < all.size(); ++i) {
     for (const auto& [field, figure] : logs[i]) all[i][field] = {figure.value(), figure.value() + shared.shift(figure)};
     const Json& result = predicted[i].answer.result;
-    if (options.exhaustive || result.contains("staleness") || !logs[i].contains("step_s") ||
+    if (options.exhaustive || result.contains("staleness") || !predicted[i].answer.run ||
         logs[i]["step_s"].slopes().empty())
       continue;
 

@@ -83,7 +83,7 @@ std::vector<std::string> changes_of_layout(const Json& before, const Json& after
 
 std::string_view whole_time_field(const Json& result) {
   if (result.contains("time_to_train_s")) return "time_to_train_s";
-  return result.contains("step_s") ? "step_s" : "time_s";
+  return result.contains("step_s") && !result.contains("time_s") ? "step_s" : "time_s";
 }
 
 double time_for_work(const Json& result) {

@@ -39,7 +39,7 @@ std::vector<std::optional<Recompute>> useful_recomputation(const Scenario& job) 
 
 LayoutSpace::LayoutSpace(const Input& stated, const Calibration& calibration)
     : stated_(stated), repeats_(stated.count_or("grad_accumulation", 1, 1, kMostPassesInUpdate)) {
-  if (runs_program(stated)) stated.fail("workload", "is a program, which has no layout to tune");
+  if (runs_program(stated)) stated.fail("workload", "is a program or a trace, which has no layout to tune");
   stated.allow(scenario_keys());
   parallel_fields().read(stated, given_);
   hold_size_and_batch(calibration);

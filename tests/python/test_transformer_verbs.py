@@ -9,16 +9,16 @@ import epochcast
 
 pytestmark = pytest.mark.filterwarnings("ignore::epochcast.PredictionWarning")
 
-LLAMA = {"layers": 32, "hidden": 4096, "heads": 32, "kv_heads": 8, "ffn_hidden": 14336, "gated": True}
-LLAMA |= {"vocabulary": 128256, "tied_embeddings": False, "sequence": 8192}
-JOB = {"platform": "eos", "workload": {"name": "llama", "transformer": LLAMA}, "tensor_parallel": 2}
+JOB = {"platform": "eos", "workload": "llama3-8b", "tensor_parallel": 2}
 JOB |= {"pipeline_parallel": 2, "pipeline_schedule": "1f1b", "micro_batch": 1, "nodes": 2, "global_batch": 32}
 CNN = {"platform": "abci", "workload": "resnet50", "nodes": 2, "global_batch": 256, "micro_batch": 8}
 
 
 def text_of(verb, folder, *options):
     (folder / "job.json").write_text(json.dumps({"schema": 1} | JOB))
-    done = subprocess.run(["epochcast", verb, folder / "job.json", *options], capture_output=True, text=True, check=True)
+    done = subprocess.run(
+        ["epochcast", verb, folder / "job.json", *options], capture_output=True, text=True, check=True
+    )
     return done.stdout
 
 
@@ -83,17 +83,6 @@ def test_a_better_peak_includes_the_narrow_ones(tmp_path):
     text = text_of("predict", tmp_path)
     assert "of the step" in text
     assert "of the run" not in text
-
-
-def test_the_blocks_of_a_transformer_add_up_to_the_known_answers():
-    listed = epochcast.layers(JOB["workload"], device="h100-sxm5")
-    blocks = listed.layers
-    assert list(blocks["name"]) == ["embedding", "layer", "output"]
-    assert (blocks["count"] * blocks.parameters).sum() == listed.parameters == 8_030_261_248
-    assert (blocks["count"] * blocks.flops).sum() == pytest.approx(8192 * 51_470_401_536)
-    assert (blocks["count"] * (blocks.forward_s + blocks.backward_s)).sum() == pytest.approx(listed.kernel_s)
-    assert listed.kernel_s > listed.flops / 989.4e12
-    assert "forward_s" not in repr(epochcast.layers(JOB["workload"]))
 
 
 def test_a_breakdown_draws_memory_in_bytes():

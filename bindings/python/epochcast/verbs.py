@@ -111,7 +111,14 @@ def search(
     >>> search(platform="abci", workload="deepcam", vary={"nodes": "16..1024:x2"}, minimize="cost",
     ...        where="time_to_train_s <= 20 min")
     """
-    options = {"vary": vary, "minimize": minimize, "maximize": maximize, "where": where, "scaling": scaling, "tune": tune}
+    options = {
+        "vary": vary,
+        "minimize": minimize,
+        "maximize": maximize,
+        "where": where,
+        "scaling": scaling,
+        "tune": tune,
+    }
     return cast("Table", call("search", {"scenario": scenario, **options, **keywords}))
 
 
