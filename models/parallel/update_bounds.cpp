@@ -29,7 +29,8 @@ struct LeastPass {
 
 class StageBounds {
  public:
-  StageBounds(const StepContext& context, const ModelBlocks& model, const ModelCosts& costs, double slowest, UpdateBounds::AlikeOnStages& alike)
+  StageBounds(const StepContext& context, const ModelBlocks& model, const ModelCosts& costs, double slowest,
+              UpdateBounds::AlikeOnStages& alike)
       : layout_(context.scenario.layout),
         parallel_(layout_.parallel),
         grid_(layout_),
@@ -192,7 +193,7 @@ Seconds TimesAlone::of(const Work& work) const {
 }  // namespace
 
 Seconds UpdateBounds::least(const StepContext& context, const ModelBlocks& model, const ModelCosts& costs,
-                     const JobGraph::Variation& variation, BoundDepth depth) {
+                            const JobGraph::Variation& variation, BoundDepth depth) {
   const double slowest = variation.slowest.value();
   if (depth == BoundDepth::kGraph)
     return LongestPaths(parallel_graph(context, model, costs, variation).graph, {context.machine, slowest})
