@@ -41,6 +41,12 @@ BlockSize all_parameters(const Chunk& runs, const ModelBlocks& model) {
   return sum;
 }
 
+Seconds time_alone(const Pieces& pieces) {
+  Seconds sum;
+  for (const Piece& piece : pieces) sum += piece.alone;
+  return sum;
+}
+
 void add_up(ChunkPass& pass) {
   const auto add = [&](const Pieces& pieces) {
     for (const Piece& piece : pieces) {
@@ -53,9 +59,12 @@ void add_up(ChunkPass& pass) {
   for (const PassSlice& slice : pass.slices) {
     for (const Pieces* pieces : {&slice.gathers, &slice.reductions, &slice.blocking}) add(*pieces);
     pass.kernel_time += std::get<work::Compute>(slice.kernels.work).time.plain();
+    pass.exposed_time += time_alone(slice.blocking);
     for (const Overlap& overlap : slice.overlaps) {
       add(overlap.beside);
-      pass.kernel_time += std::get<work::Compute>(overlap.kernels.work).time.plain();
+      const Seconds covering = std::get<work::Compute>(overlap.kernels.work).time.plain();
+      pass.kernel_time += covering;
+      pass.exposed_time += std::max(Seconds(), time_alone(overlap.beside) - covering);
     }
   }
 }

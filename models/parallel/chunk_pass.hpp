@@ -44,6 +44,7 @@ struct ChunkPass {
 
   // Sums over all its pieces.
   Seconds kernel_time, data_time;  ///< The second is of the weights and gradients, with the links to themselves.
+  Seconds exposed_time;            ///< Of the exchanges that no kernel hides.
   ByAxis<Bytes> sent{};
 };
 

@@ -79,12 +79,20 @@ class StageGraphBuilder {
     return listed;
   }
 
+  /// The stage that sets the pace need not be the one with the most kernels, since exchanges hold it up too.
   void find_busiest() {
+    Seconds longest;
     for (Count stage = 0; stage < grid_.stages; ++stage) {
       BusyTime busy;
-      for (Count chunk = stage; chunk < parallel_.chunks(); chunk += grid_.stages)
+      Seconds held_up;
+      for (Count chunk = stage; chunk < parallel_.chunks(); chunk += grid_.stages) {
         busy.add(passes_.busy_time(chunk), static_cast<double>(layout_.grad_accumulation));
-      if (busy.total() >= result_.busy.total()) result_.busy = busy, busiest_ = stage;
+        for (const PassKind kind : {PassKind::kForward, PassKind::kBackward})
+          held_up += passes_.pass(chunk, kind, {}).exposed_time * layout_.grad_accumulation;
+      }
+      if (busy.total() >= result_.busy.total()) result_.busy = busy;
+      const Seconds own = busy.total() * graph_.variation->slowest.value() + held_up;
+      if (own >= longest) longest = own, busiest_ = stage;
     }
     for (Count stage = 0; stage < busiest_ && parallel_.schedule != PipelineSchedule::kZeroBubble; ++stage)
       result_.fill += passes_.busy_time(stage).total();

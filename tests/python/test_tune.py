@@ -229,3 +229,12 @@ def test_reductions_in_every_pass_cannot_pile_up_behind_the_listed_micro_batches
     slow = {"set": {"platform.network.link_bandwidth": "100 Gbit/s"}, "sensitivities": False}
     folded, every = (epochcast.predict(job, **slow, exhaustive=exhaustive) for exhaustive in (False, True))
     assert folded.step_s == pytest.approx(every.step_s, rel=0.05)
+
+
+def test_a_stage_that_is_held_up_by_exchanges_sets_the_pace():
+    """The last stage has the most kernels, but others have two layers to its one, and so twice the exchanges."""
+    sizes = {"layers": 12, "hidden": 1536, "heads": 12, "vocabulary": 30000, "sequence": 768}
+    job = {"platform": "fugaku", "nodes": 24, "workload": {"name": "small", "transformer": sizes}, "global_batch": 480}
+    job |= {"tensor_parallel": 3, "pipeline_parallel": 8, "micro_batch": 10, "pipeline_schedule": "1f1b"}
+    job |= {"sequence_parallel": True, "recompute": "selective", "sensitivities": False}
+    assert epochcast.predict(**job).step_s == pytest.approx(epochcast.predict(**job, exhaustive=True).step_s, rel=0.05)
