@@ -31,7 +31,8 @@ std::vector<std::optional<Recompute>> useful_recomputation(const Scenario& job) 
     setup.recompute = level;
     return step_work(*job.workload, job.platform.node.device, setup, {}).memory;
   };
-  levels.erase(std::ranges::unique(levels, {}, memory).begin(), levels.end());
+  const auto alike = [&](const auto& a, const auto& b) { return memory(a) == memory(b); };
+  levels.erase(std::unique(levels.begin(), levels.end(), alike), levels.end());
   return levels;
 }
 
