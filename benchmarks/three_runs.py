@@ -65,7 +65,7 @@ def write_table(runs: list[Run], path: Path) -> Path:
 
 
 def training_runs() -> list[Run]:
-    """Without the transformers, which have no model."""
+    """Without the transformers, which transformer_accuracy.py covers."""
     table = DATA / "mlperf-training/recorded.csv"
     runs = []
     for row in read_table(table):

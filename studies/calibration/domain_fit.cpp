@@ -62,7 +62,7 @@ FitResult fit_with_spreads(const FigureErrors& errors, const Calibration& start,
   };
   if (kind.has_wild_rows) {
     // Their steps have kinks, where the critical path changes, and the last of the gain is slow to come.
-    constexpr double kGainForFigure = 2e-3;
+    constexpr double kGainForFigure = 5e-3;
     FitResult fit = fit_parameters(
         prior, evaluate,
         {.least_gain = Search().least_gain + kGainForFigure * static_cast<double>(errors.figures().size())});

@@ -60,13 +60,17 @@ Json sensitivities(const Input& scenario, const Json& result, const Calibration&
   std::vector<std::string_view> resources;
   std::vector<Input> scenarios;
   for (const Improvement& improvement : improvements()) {
+    const bool has_no_data = result.contains("tokens_per_s") && !result.contains("staging");
+    if (has_no_data && improvement.parent.starts_with("platform.storage")) continue;
     std::optional<Input> better = improved(scenario, improvement);
     if (!better) continue;
     resources.push_back(improvement.resource);
     scenarios.push_back(*std::move(better));
   }
   // Quick ones are all done before a second worker would have loaded SimGrid.
-  const std::size_t threads = takes_long(result, options) ? 0 : 1;
+  constexpr Count kManyChunks = 32;
+  const bool deep = result.value("pipeline_parallel", 1) * result.value("virtual_stages", Count{1}) >= kManyChunks;
+  const std::size_t threads = deep || takes_long(result, options) ? 0 : 1;
   const std::vector<Predicted> predicted = predict_each(scenarios, calibration, {options, false, false}, threads);
   Json all = Json::object();
   for (std::size_t i = 0; i < predicted.size(); ++i) {

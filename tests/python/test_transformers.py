@@ -160,7 +160,9 @@ def test_activations_of_gpt3(keys, layer_bytes, first_stage_gib):
 def test_traffic_of_a_fully_sharded_llama_block(fp32_gradients, sent):
     stack = {"name": "textbook", "ideal": True, "fp32_gradients": fp32_gradients}
     one, two = (
-        predict(dict(LLAMA3_8B, layers=layers), stack=stack, nodes=1, global_batch=8, sharding="full").sent["data_bytes"]
+        predict(dict(LLAMA3_8B, layers=layers), stack=stack, nodes=1, global_batch=8, sharding="full").sent[
+            "data_bytes"
+        ]
         for layers in (1, 2)
     )
     assert two - one == pytest.approx(sent)
