@@ -159,7 +159,7 @@ inline constexpr Term<> kExchangeLaunches{{
     .median = 3,
     .source = "estimate",
     .bounds = {0, 1e3},
-    .spreads = {.all = 0.5, .family = 0.5, .tuned = 0.5},
+    .spreads = {.all = 0.5, .family = 0.5, .tuned = 0.5, .release = 0.4},
 }};
 inline constexpr Term<Seconds> kPassHost{{
     .name = "pass_host",

@@ -218,6 +218,10 @@ class BlockCosting {
     BlockKernels work;
     for (const Linear& linear : layer_linears(model_, has_experts, parallel_.tensor))
       add_linear(work, linear, linear.split == LinearSplit::kWhole ? tokens_.own : tokens_.all);
+    // An adapter's input goes through dropout, and its output is scaled and added to the frozen layer's.
+    for (const Linear& linear : attention_linears(model_, parallel_.tensor)) {
+      if (!linear.trained) add_elementwise(work, tokens_.all * (2.5 * linear.in + 5 * linear.out), 3);
+    }
     // Two norms read and write, and two residual sums read twice and write.
     add_elementwise(work, tokens_.own * model_.hidden * (has_dropout(scenario_) ? 11 : 10), 4);
     const Count width = has_experts ? model_.shared_expert_ffn : model_.ffn_hidden;
@@ -269,7 +273,9 @@ class BlockCosting {
                        bytes.weight);
     cost.optimizer = each * size.parameters;
     cost.expert_optimizer = each * size.expert_parameters;
-    const Bytes cast = bytes.narrow.value() > 0 ? bytes.weight + bytes.narrow : Bytes();
+    // Weights that were gathered narrow need only be transposed.
+    const Bytes cast =
+        bytes.narrow.value() > 0 ? bytes.gathered + bytes.narrow / (bytes.gathered < bytes.weight ? 2 : 1) : Bytes();
     if (!workload.optimizer_time)
       cost.refresh = time_for((size.parameters + size.expert_parameters) * (bytes.gradient + cast));
   }

@@ -55,7 +55,10 @@ std::optional<StackFile> release_of_family(const std::string& name) {
   std::optional<StackFile> nearest;
   for (const std::string_view other : catalog_names("stack")) {
     const Input entry = catalog_entry("stack", other);
-    if (entry.text_or("family", std::string(other)) != lower_case(dated.family)) continue;
+    // A fork has releases under its own name, and belongs to the family of what it was forked from.
+    const bool of_fork = other.substr(0, other.rfind('-')) == lower_case(dated.family) && entry.has("family") &&
+                         entry.text_or("workload", "") == kAnyTransformer;
+    if (!of_fork && entry.text_or("family", std::string(other)) != lower_case(dated.family)) continue;
     StackFile relative = parse_stack(entry);
     if (!nearest || std::abs(relative.age - dated.age) < std::abs(nearest->age - dated.age))
       nearest = std::move(relative);

@@ -55,7 +55,7 @@ Input scenario_of_row(const Input& row) {
   if (row.has("micro_batch") && row.has("grad_accumulation")) plain.erase("micro_batch");
   Input scenario(std::move(plain), row.where(), row.directory());
   for (const auto& [path, cell] : dotted) scenario = scenario.with(path, cell.json(), row.where());
-  skip_if_unmodelled(row);
+  skip_if_unmodelled(row, scenario);
   if (row.has("micro_batch") && !scenario.has("micro_batch") && scenario.has("workload") &&
       scenario_layout(scenario).local_batch != row.at("micro_batch").count()) {
     throw NotModelled(
@@ -66,13 +66,20 @@ Input scenario_of_row(const Input& row) {
   return scenario;
 }
 
+bool is_transformer_row(const Input& row) {
+  try {
+    return !row.has("staleness_pmf") && domain_of_run(row) == "transformers";
+  } catch (const InputError&) {
+    return false;  // As a row of runs, it is told what is wrong with its workload.
+  }
+}
+
 Input in_single_passes(const Input& row) {
   const bool sized = row.has("platform") && row.has("workload") && (row.has("local_batch") || row.has("global_batch"));
-  if (!row.has("micro_batch") || !sized || row.has("grad_accumulation")) return row;
+  if (!row.has("micro_batch") || !sized || is_transformer_row(row) || row.has("grad_accumulation")) return row;
   const Input whole = row.with("micro_batch", nullptr, row.where());
   Layout layout;
   try {
-    if (domain_of_run(row) != "runs") return row;
     layout = scenario_layout(scenario_of_row(whole));
   } catch (const InputError&) {
     return row;  // Its parser says what is wrong with it, or why it is skipped.

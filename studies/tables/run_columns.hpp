@@ -14,4 +14,7 @@ Input scenario_of_row(const Input& row);
 /// step become those of one pass. Any other row is returned as it is.
 Input in_single_passes(const Input& row);
 
+/// Whether it is a run whose workload is a transformer.
+bool is_transformer_row(const Input& row);
+
 }  // namespace epochcast::studies

@@ -155,7 +155,7 @@ double nearest_run(const Case& target, std::span<const Case* const> known, std::
 TableKind runs_table() {
   const auto matches = [](const Input& row) {
     if (is_throughput_of_several(row)) return true;
-    return (row.has("workload") || row.has("train_epoch_s")) && !row.has("staleness_pmf");
+    return (row.has("workload") || row.has("train_epoch_s")) && !row.has("staleness_pmf") && !is_transformer_row(row);
   };
   return {.name = "runs",
           .domain = "runs",

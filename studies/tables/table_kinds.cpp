@@ -13,18 +13,18 @@ TableKind sync_methods_table();
 TableKind updates_table();
 
 std::span<const TableKind> table_kinds() {
-  // Each comes before the kinds that use it. A transformer's row has the columns of any run, so it is tried first.
+  // Each comes before the kinds that use it.
   // clang-format off
   static const std::vector<TableKind> kinds{
       layers_table(),
       networks_table(),
       collectives_table(),
       storage_table(),
-      kernels_table(),
-      transformers_table(),
       runs_table(),
       sync_methods_table(),
       updates_table(),
+      kernels_table(),
+      transformers_table(),
   };
   // clang-format on
   return kinds;

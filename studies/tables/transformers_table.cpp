@@ -13,14 +13,6 @@
 namespace epochcast::studies {
 namespace {
 
-bool is_transformer_row(const Input& row) {
-  try {
-    return !row.has("staleness_pmf") && domain_of_run(row) == "transformers";
-  } catch (const InputError&) {
-    return false;  // As a row of runs, it is told what is wrong with its workload.
-  }
-}
-
 Scenario unfitted_scenario(const Input& row) {
   Notes unused;
   return parse_scenario(scenario_of_row(row), Calibration(), unused);

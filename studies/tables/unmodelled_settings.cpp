@@ -6,6 +6,8 @@
 #include <nlohmann/json.hpp>
 
 #include "core/input/text.hpp"
+#include "studies/formats/parallel_format.hpp"
+#include "studies/formats/workload_format.hpp"
 
 namespace epochcast::studies {
 namespace {
@@ -44,7 +46,16 @@ bool is_unused_setting(const Input& row, std::string_view column) {
   return refined && (turned_off(*refined) || (setting->refines == "pipeline_parallel" && refined->text() == "1"));
 }
 
-void skip_if_unmodelled(const Input& row) {
+void skip_if_unmodelled(const Input& row, const Input& scenario) {
+  const auto stated = [&](const char* key) { return scenario.has(key); };
+  if (stated("workload") &&
+      std::ranges::any_of(std::array{"sequence_length", "tensor_parallel", "context_parallel", "expert_parallel"},
+                          stated)) {
+    const std::shared_ptr<const WorkloadFile> file = load_workload(scenario.at("workload"));
+    Notes unused;
+    parse_sequence_length(scenario, file->workload, unused);
+    parse_parallelism(scenario, file->workload, Input(), unused);
+  }
   const std::optional<Input> cell = row.find(kFailuresColumn);
   if (cell && !turned_off(*cell))
     throw NotModelled(fmt::format("{}: a run with {} has no model", cell->where(), kFailuresColumn));

@@ -43,14 +43,15 @@ TEST(HeldOut, EachMachineOfMlperfHpc) {
 TEST(HeldOut, EachConfigurationOfMlperfTraining) {
   SKIP_WITHOUT_DATA();
   Notes notes;
-  const Json line =
-      summary_of(validate(public_rows("mlperf-training/recorded.csv"), Calibration::shipped(), true, notes), "step_s");
+  std::vector<Input> rows = public_rows("mlperf-training/recorded.csv");
+  keep_domain(Input("runs", ""), rows);
+  const Json line = summary_of(validate(rows, Calibration::shipped(), true, notes), "step_s");
   EXPECT_EQ(line["rows"], 247);
   EXPECT_LE(line["median"], 3.5);
   EXPECT_THAT(line["inside_interval"].get<double>(), holds_nine_in_ten());
 }
 
-/// Fits every domain from its priors, to the rows of all other architectures. Then it scores MLPerf Training's rows on
+/// Fits every domain from its priors, to the rows of all other architectures. Then it scores MLPerf Training's CNNs on
 /// `devices`.
 Json forecast(const std::set<std::string>& later_architectures, const std::set<std::string>& devices) {
   std::vector<Input> earlier;
@@ -59,6 +60,7 @@ Json forecast(const std::set<std::string>& later_architectures, const std::set<s
                             "layers/neusight-linear.csv", "networks/throughput.csv", "collectives/recorded.csv",
                             "collectives/cloud.csv", "mlperf-training/recorded.csv", "mlperf-hpc/recorded.csv"}) {
     for (Input& row : public_rows(table)) {
+      if (kind_of(row).domain == "transformers") continue;
       std::map<std::string, std::string> traits;
       try {
         traits = kind_of(row).parse(row).traits;

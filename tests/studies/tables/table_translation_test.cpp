@@ -253,16 +253,23 @@ TEST(OwnHeaders, MicroBatchesBecomeThePassesOfAnUpdate) {
 }
 
 TEST(OwnHeaders, ARunWithASettingThatHasNoModelIsSkipped) {
-  for (const auto& [name, cell] : std::vector<std::pair<const char*, const char*>>{
-           {"tensor_parallel", "2"}, {"sharding", "1"}, {"recompute", "full"}, {"sequence_parallel", "yes"}}) {
-    EXPECT_THAT(reason_to_skip(abci_run(fmt::format("{},step_s", name), fmt::format("{},1", cell))),
+  for (const char* name : {"tensor_parallel", "context_parallel", "expert_parallel", "failures"}) {
+    EXPECT_THAT(reason_to_skip(abci_run(fmt::format("{},step_s", name), "2,1")),
                 HasSubstr(fmt::format("a run with {} has no model", name)));
   }
-  EXPECT_THAT(reason_to_skip(abci_run("gpus,gbs,pp,samples_per_s", "8,64,2,100")), HasSubstr("pipeline_parallel"));
+  EXPECT_THAT(reason_to_skip(abci_run("gpus,gbs,tp,samples_per_s", "8,64,2,100")), HasSubstr("tensor_parallel"));
+  EXPECT_EQ(
+      reason_to_skip(abci_run("gpus,gbs,pp,zero_stage,gradient_checkpointing,samples_per_s", "8,64,2,1,true,100")), "");
+  EXPECT_EQ(reason_to_skip(abci_run("tensor_parallel,sharding,shard_group,attention,step_s", "0,0,0,off,1")), "");
   EXPECT_EQ(reason_to_skip(
                 abci_run("gpus,gbs,mbs,tensor_parallel,pipeline_parallel,pipeline_schedule,sharding,recompute,step_s",
                          "8,64,8,1,1,1f1b,none,no,1")),
             "");
+}
+
+TEST(OwnHeaders, FsdpIsFullShardingAndNotTheFirstStageOfZero) {
+  EXPECT_EQ(translated_run("fsdp,step_s", "1,1").number("sharding"), 3);
+  EXPECT_EQ(translated_run("fsdp,step_s", "SHARD_GRAD_OP,1").number("sharding"), 2);
 }
 
 TEST(OwnHeaders, OtherKindsOfTableKeepTheirOwnMeanings) {
