@@ -1,6 +1,6 @@
 """The accuracy of transformers' steps and memory, on each source of the public runs.
 
-Each source is left out of a fit in turn, and predicted: first as it is, and then after calibrating on three of its runs.
+Each source is left out of a fit in turn, and predicted: as it is, and then after calibrating on three of its runs.
 One more fit leaves out each source's largest quarter. It takes about a quarter of an hour on two cores.
 """
 

@@ -64,7 +64,7 @@ def test_kernels_of_shapes_and_devices_left_out():
 
 @needs_data
 def test_large_runs_of_later_releases_left_out(tmp_path):
-    """Only a few small sources are fitted, to keep it quick. benchmarks/transformer_accuracy.py leaves out each in turn."""
+    """Two small sources are fitted, to keep it quick. benchmarks/transformer_accuracy.py leaves out each in turn."""
     runs = pd.read_csv(DATA / "transformers/recorded.csv", dtype=str)
     for column in ("platform", "workload"):
         runs[column] = [str(DATA / "transformers" / path) for path in runs[column]]

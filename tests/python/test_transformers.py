@@ -11,12 +11,28 @@ import pytest
 import epochcast
 
 GIB = 2**30
-LLAMA3_8B = dict(
-    layers=32, hidden=4096, heads=32, kv_heads=8, ffn_hidden=14336, gated=True, vocabulary=128256, sequence=8192
-)
-GPT3 = dict(layers=96, hidden=12288, heads=96, vocabulary=0, sequence=2048)
+LLAMA3_8B = {
+    "layers": 32,
+    "hidden": 4096,
+    "heads": 32,
+    "kv_heads": 8,
+    "ffn_hidden": 14336,
+    "gated": True,
+    "vocabulary": 128256,
+    "sequence": 8192,
+}
+GPT3 = {"layers": 96, "hidden": 12288, "heads": 96, "vocabulary": 0, "sequence": 2048}
 MIXTRAL = dict(LLAMA3_8B, vocabulary=32000, sequence=4096, experts=8, experts_per_token=2)
-SMALL = dict(layers=8, hidden=2048, heads=16, kv_heads=4, ffn_hidden=8192, gated=True, vocabulary=32000, sequence=2048)
+SMALL = {
+    "layers": 8,
+    "hidden": 2048,
+    "heads": 16,
+    "kv_heads": 4,
+    "ffn_hidden": 8192,
+    "gated": True,
+    "vocabulary": 32000,
+    "sequence": 2048,
+}
 SMALL_EXPERTS = dict(SMALL, experts=8, experts_per_token=2, expert_ffn=2048)
 
 
@@ -61,7 +77,15 @@ def test_known_answer_19_parameters_and_operations():
 
 
 def test_lora_trains_only_its_adapters():
-    llama2_70b = dict(layers=80, hidden=8192, heads=64, kv_heads=8, ffn_hidden=28672, gated=True, vocabulary=32000)
+    llama2_70b = {
+        "layers": 80,
+        "hidden": 8192,
+        "heads": 64,
+        "kv_heads": 8,
+        "ffn_hidden": 28672,
+        "gated": True,
+        "vocabulary": 32000,
+    }
     run = predict(dict(llama2_70b, lora_rank=16, sequence=8192), devices=2, global_batch=2)
     assert run.trained_parameters == 80 * 16 * (8192 + 10240 + 2 * 8192)
     assert run.breakdown["memory"]["weights_bytes"] == 2 * run.parameters
@@ -75,7 +99,7 @@ def test_tensor_parallel_traffic_of_a_gpt3_layer(split_sequence, sent):
 
 
 def test_only_the_forward_all_reduces_block_and_overlap_hides_those_too():
-    keys = dict(nodes=1, global_batch=1, tensor_parallel=8)
+    keys = {"nodes": 1, "global_batch": 1, "tensor_parallel": 8}
     blocking = predict(dict(GPT3, layers=1), **keys).breakdown["communication"]["tensor_s"]
     assert blocking == pytest.approx(352_321_536 / 300e9 / 2)
     assert predict(dict(GPT3, layers=1), tp_overlap=True, **keys).breakdown["step"]["communication_s"] == 0
@@ -171,14 +195,14 @@ def test_traffic_of_a_fully_sharded_llama_block(fp32_gradients, sent):
 def test_prefetching_leaves_only_the_first_gather_and_the_last_scatter():
     # Each layer's weights take 2 ms to gather over two nodes, and its gradients 4 ms to scatter.
     layers = timed({"repeat": 12, "forward": "10 ms", "backward": "20 ms", "gradient": "200 MB"})
-    keys = dict(nodes=2, local_batch=1, sharding="full", epochs=1)
+    keys = {"nodes": 2, "local_batch": 1, "sharding": "full", "epochs": 1}
     assert predict(layers, machine(devices=1), **keys).step_s == pytest.approx(0.360 + 0.002 + 0.004)
     serial = predict(layers, machine(devices=1), sync={"overlap": False}, **keys)
     assert serial.step_s == pytest.approx(0.360 + 12 * (0.002 + 0.002 + 0.004))
 
 
 def test_hybrid_sharding_sends_only_shards_between_nodes():
-    keys = dict(nodes=4, global_batch=32, sharding="full")
+    keys = {"nodes": 4, "global_batch": 32, "sharding": "full"}
     hybrid = predict(SMALL, machine(link="2 GB/s"), shard_group=8, **keys)
     weights = 2 * hybrid.parameters
     assert hybrid.sent["data_bytes"] == pytest.approx(3 * weights * 7 / 8 + 2 * weights / 8 * 3 / 4)
@@ -218,8 +242,8 @@ def test_traffic_of_different_axes_contends():
 
 
 def test_the_host_limits_a_small_model_and_graphs_lift_that():
-    small = dict(layers=12, hidden=512, heads=8, vocabulary=8000, sequence=128)
-    keys = dict(stack="megatron-24.08", devices=1, global_batch=1)
+    small = {"layers": 12, "hidden": 512, "heads": 8, "vocabulary": 8000, "sequence": 128}
+    keys = {"stack": "megatron-24.08", "devices": 1, "global_batch": 1}
     eager = predict(small, **keys)
     assert eager.bottleneck.startswith("overhead")
     assert predict(small, graphs=True, **keys).step_s < eager.step_s / 2
@@ -231,24 +255,24 @@ def random_layout(rng):
         if t * c * p * d in (8, 16, 32) and t * c * d % x == 0:
             break
     schedule = rng.choice(["1f1b", "interleaved", "gpipe", "zero-bubble"])
-    return dict(
-        model=SMALL_EXPERTS if x > 1 else SMALL,
-        platform=machine(devices=4, latency="1 us", nodes_per_leaf=2, oversubscription=rng.choice([1, 2])),
-        stack=rng.choice(["ideal", "megatron-24.08"]),
-        devices=t * c * p * d,
-        global_batch=d * rng.choice([2, 5, 14]),
-        micro_batch=1,
-        tensor_parallel=t,
-        context_parallel=c,
-        pipeline_parallel=p,
-        expert_parallel=x,
-        pipeline_schedule=schedule,
-        virtual_stages=2 if schedule == "interleaved" else 1,
-        sharding=rng.choice(["none", "optimizer", "gradients", "full"]),
-        sequence_parallel=rng.random() < 0.5,
-        tp_overlap=rng.random() < 0.5,
-        recompute=rng.choice(["none", "selective", "full"]),
-    )
+    return {
+        "model": SMALL_EXPERTS if x > 1 else SMALL,
+        "platform": machine(devices=4, latency="1 us", nodes_per_leaf=2, oversubscription=rng.choice([1, 2])),
+        "stack": rng.choice(["ideal", "megatron-24.08"]),
+        "devices": t * c * p * d,
+        "global_batch": d * rng.choice([2, 5, 14]),
+        "micro_batch": 1,
+        "tensor_parallel": t,
+        "context_parallel": c,
+        "pipeline_parallel": p,
+        "expert_parallel": x,
+        "pipeline_schedule": schedule,
+        "virtual_stages": 2 if schedule == "interleaved" else 1,
+        "sharding": rng.choice(["none", "optimizer", "gradients", "full"]),
+        "sequence_parallel": rng.random() < 0.5,
+        "tp_overlap": rng.random() < 0.5,
+        "recompute": rng.choice(["none", "selective", "full"]),
+    }
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -260,7 +284,14 @@ def test_combined_layouts_agree_with_every_rank_and_message(seed):
 
 
 def test_a_cnn_can_be_sharded_and_pipelined():
-    keys = dict(platform="abci", workload="resnet50", nodes=2, global_batch=256, epochs=1, sensitivities=False)
+    keys = {
+        "platform": "abci",
+        "workload": "resnet50",
+        "nodes": 2,
+        "global_batch": 256,
+        "epochs": 1,
+        "sensitivities": False,
+    }
     whole = epochcast.predict(**keys)
     assert epochcast.predict(**keys, sharding="full").memory_bytes < whole.memory_bytes
     keys.update(pipeline_parallel=4, micro_batch=8, sharding="optimizer")
@@ -270,7 +301,7 @@ def test_a_cnn_can_be_sharded_and_pipelined():
 
 
 def test_micro_batches_are_the_passes_of_one_step():
-    keys = dict(platform="abci", workload="resnet50", nodes=2, epochs=1, sensitivities=False)
+    keys = {"platform": "abci", "workload": "resnet50", "nodes": 2, "epochs": 1, "sensitivities": False}
     passes = epochcast.predict(**keys, local_batch=16, grad_accumulation=4)
     update = epochcast.predict(**keys, local_batch=64, micro_batch=16)
     assert (update.global_batch, update.step_s) == (4 * passes.global_batch, pytest.approx(4 * passes.step_s))
@@ -279,7 +310,7 @@ def test_micro_batches_are_the_passes_of_one_step():
 
 
 def test_a_data_set_turns_the_step_into_a_run():
-    keys = dict(nodes=1, global_batch=8, sharding="full")
+    keys = {"nodes": 1, "global_batch": 8, "sharding": "full"}
     assert "train_epoch_s" not in predict(LLAMA3_8B, **keys)
     run = predict(LLAMA3_8B, train_tokens=1000 * 8 * 8192, **keys)
     assert run.time_to_train_s == pytest.approx(1000 * run.step_s)
@@ -292,12 +323,19 @@ def settings_in(advice):
 @pytest.mark.parametrize(
     "keys",
     [
-        dict(model=LLAMA3_8B, nodes=1, global_batch=8, sharding="none"),
-        dict(model=LLAMA3_8B, nodes=1, local_batch=16, sharding="full"),
-        dict(model=LLAMA3_8B, nodes=1, global_batch=8, sequence_length=262144),
-        dict(model=GPT3, nodes=1, global_batch=8),
-        dict(model=GPT3, nodes=8, global_batch=512, tensor_parallel=4, pipeline_parallel=2, attention="unfused"),
-        dict(model=dict(MIXTRAL, experts=64), nodes=4, global_batch=64),
+        {"model": LLAMA3_8B, "nodes": 1, "global_batch": 8, "sharding": "none"},
+        {"model": LLAMA3_8B, "nodes": 1, "local_batch": 16, "sharding": "full"},
+        {"model": LLAMA3_8B, "nodes": 1, "global_batch": 8, "sequence_length": 262144},
+        {"model": GPT3, "nodes": 1, "global_batch": 8},
+        {
+            "model": GPT3,
+            "nodes": 8,
+            "global_batch": 512,
+            "tensor_parallel": 4,
+            "pipeline_parallel": 2,
+            "attention": "unfused",
+        },
+        {"model": dict(MIXTRAL, experts=64), "nodes": 4, "global_batch": 64},
     ],
 )
 def test_the_advice_for_a_job_that_does_not_fit_works(keys):
@@ -312,14 +350,14 @@ def test_the_advice_for_a_job_that_does_not_fit_works(keys):
 @pytest.mark.parametrize(
     ("keys", "named"),
     [
-        (dict(tensor_parallel=3), "tensor_parallel 3 x context_parallel 1 x pipeline_parallel 1 = 3 does not divide"),
-        (dict(nodes=3, global_batch=48, tensor_parallel=6), "6 does not divide the 32 heads"),
-        (dict(tensor_parallel=4, pipeline_parallel=3), "does not divide the 32 devices"),
-        (dict(global_batch=12, tensor_parallel=4), "12 does not divide among the 8 replicas"),
-        (dict(micro_batch=4), "4 does not divide the local batch of 2"),
-        (dict(expert_parallel=3), "3 does not divide the 8 experts"),
-        (dict(pipeline_parallel=16, virtual_stages=4), "more than the 32 layers"),
-        (dict(sharding="full", shard_group=12), "12 does not divide the 32 ranks"),
+        ({"tensor_parallel": 3}, "tensor_parallel 3 x context_parallel 1 x pipeline_parallel 1 = 3 does not divide"),
+        ({"nodes": 3, "global_batch": 48, "tensor_parallel": 6}, "6 does not divide the 32 heads"),
+        ({"tensor_parallel": 4, "pipeline_parallel": 3}, "does not divide the 32 devices"),
+        ({"global_batch": 12, "tensor_parallel": 4}, "12 does not divide among the 8 replicas"),
+        ({"micro_batch": 4}, "4 does not divide the local batch of 2"),
+        ({"expert_parallel": 3}, "3 does not divide the 8 experts"),
+        ({"pipeline_parallel": 16, "virtual_stages": 4}, "more than the 32 layers"),
+        ({"sharding": "full", "shard_group": 12}, "12 does not divide the 32 ranks"),
     ],
 )
 def test_degrees_that_do_not_divide_are_named_with_layouts_that_work(keys, named):
@@ -332,7 +370,7 @@ def test_degrees_that_do_not_divide_are_named_with_layouts_that_work(keys, named
 
 
 def test_a_timeline_has_every_stage_and_changes_no_figure(tmp_path):
-    keys = dict(nodes=2, global_batch=40, tensor_parallel=2, pipeline_parallel=4, stack="megatron-24.08")
+    keys = {"nodes": 2, "global_batch": 40, "tensor_parallel": 2, "pipeline_parallel": 4, "stack": "megatron-24.08"}
     with_timeline = predict(SMALL, timeline=tmp_path / "step.json", **keys)
     assert with_timeline.step_s == pytest.approx(predict(SMALL, **keys).step_s, rel=1e-12)
     events = [each for each in json.loads((tmp_path / "step.json").read_text())["traceEvents"] if each["ph"] == "X"]
