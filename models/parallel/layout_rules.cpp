@@ -64,6 +64,9 @@ class LayoutCheck {
                    model.kv_heads) &&
            require(targets_.sequence_length % p.context == 0, "context_parallel",
                    "{} does not divide the sequence of {} tokens", p.context, targets_.sequence_length) &&
+           require(model.heads / p.tensor % p.context_head_parts() == 0, "context_parallel",
+                   "{} does not divide the {} heads of a tensor rank, as context_exchange all-to-all needs", p.context,
+                   model.heads / p.tensor) &&
            require(p.chunks() <= model.layers + kChunksWithoutLayer, "pipeline_parallel",
                    "pipeline_parallel {} x virtual_stages {} is more than the {} layers", p.pipeline, p.virtual_stages,
                    model.layers) &&

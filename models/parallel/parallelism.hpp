@@ -17,6 +17,11 @@ inline constexpr std::array<std::string_view, 4> kPipelineScheduleNames{"1f1b", 
 enum class Sharding : std::uint8_t { kNone, kOptimizer, kGradients, kFull };
 inline constexpr std::array<std::string_view, 4> kShardingNames{"none", "optimizer", "gradients", "full"};
 
+/// How the ranks that split a sequence attend to all of it: by passing keys and values round a ring, or by trading
+/// their tokens for whole heads (Ulysses; Jacobs et al. 2023, arXiv:2309.14509).
+enum class ContextExchange : std::uint8_t { kRing, kAllToAll };
+inline constexpr std::array<std::string_view, 2> kContextExchangeNames{"ring", "all-to-all"};
+
 /// The ways in which ranks work together. Each has traffic of its own.
 enum class ParallelAxis : std::uint8_t { kTensor, kContext, kExpert, kPipeline, kData };
 inline constexpr std::array<std::string_view, 5> kAxisNames{"tensor", "context", "expert", "pipeline", "data"};
@@ -35,6 +40,7 @@ struct Parallelism {
   Count expert_tensor = 1;   ///< The ranks that split each expert: 1, or `tensor`.
   Count virtual_stages = 1;  ///< The chunks of the model on each stage.
   PipelineSchedule schedule = PipelineSchedule::k1f1b;
+  ContextExchange context_exchange = ContextExchange::kRing;
   Sharding sharding = Sharding::kNone;
   Count shard_group = 0;  ///< Zero: every rank that holds the same weights.
   bool sequence_parallel = false;
@@ -45,6 +51,10 @@ struct Parallelism {
   /// Of one replica.
   [[nodiscard]] Count devices() const { return tensor * context * pipeline; }
   [[nodiscard]] Count chunks() const { return pipeline * virtual_stages; }
+  /// The context ranks among which the heads of attention's core are divided.
+  [[nodiscard]] Count context_head_parts() const {
+    return context_exchange == ContextExchange::kAllToAll ? context : 1;
+  }
   /// Whether no device holds all of the model and its state.
   [[nodiscard]] bool divides_model() const { return devices() > 1 || expert > 1 || sharding != Sharding::kNone; }
 };

@@ -161,18 +161,19 @@ class BlockCosting {
   }
 
   void add_attention(BlockKernels& work) const {
-    const Count heads = model_.heads / parallel_.tensor;
-    // A ring works on one rank's keys at a time.
-    const auto blocks = static_cast<double>(parallel_.context);
+    // A ring works on one rank's keys at a time. After an all-to-all, a rank has all the tokens of a few heads.
+    const Count head_parts = parallel_.context_head_parts();
+    const Count heads = model_.heads / (parallel_.tensor * head_parts);
+    const double blocks = static_cast<double>(parallel_.context) / static_cast<double>(head_parts);
     const AttentionShape shape{.batch = static_cast<double>(scenario_.layout.local_batch),
                                .heads = static_cast<double>(heads),
-                               .kv_heads = static_cast<double>(kv_heads_on_rank(model_, parallel_.tensor)),
-                               .queries = tokens_.of_sample,
+                               .kv_heads = static_cast<double>(kv_heads_on_rank(model_, parallel_.tensor * head_parts)),
+                               .queries = tokens_.of_sample * static_cast<double>(head_parts),
                                .keys = model_.mean_keys(scenario_.sequence_length) / blocks,
                                .key_width = static_cast<double>(model_.key_width()),
                                .value_width = static_cast<double>(model_.head_dim)};
     // Queries and keys are rotated, or rearranged.
-    add_elementwise(work, 2 * tokens_.all * (shape.heads + shape.kv_heads) * shape.key_width, 2);
+    add_elementwise(work, 2 * tokens_.all * head_parts * (shape.heads + shape.kv_heads) * shape.key_width, 2);
     if (parallel_.attention == Attention::kUnfused) return add_unfused_attention(work, shape);
     const Traced slowdown = blocks * terms_.factor(transformer_term::kAttention) *
                             terms_.aged(transformer_term::kAttentionPerYear, age_ - std::asinh(-3));

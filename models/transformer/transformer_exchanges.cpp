@@ -39,10 +39,9 @@ void add_tensor_exchanges(const Scenario& scenario, Count columns, Count rows, B
 
 /// A ring passes keys and values on while attention works on those that it has, which is an all-gather's traffic. Going
 /// backward, their gradients travel with them (Liu et al. 2023, arXiv:2310.01889).
-BothPasses context_exchanges(const Scenario& scenario) {
+BothPasses ring_exchanges(const Scenario& scenario) {
   const Parallelism& parallel = scenario.layout.parallel;
   const Transformer& model = *scenario.workload->transformer;
-  if (parallel.context == 1) return {};
   const RankTokens tokens(scenario);
   const Bytes hop =
       tokens.all * (kv_heads_on_rank(model, parallel.tensor) * (model.key_width() + model.head_dim)) * tokens.element;
@@ -50,6 +49,28 @@ BothPasses context_exchanges(const Scenario& scenario) {
   Exchange gradients = keys;
   gradients.op = CollectiveOp::kReduceScatter;
   return {{keys}, {keys, gradients}};
+}
+
+/// Queries, keys and values go to the rank that has their heads, and the output comes back. Attention waits for both.
+/// Where there are fewer heads of keys than ranks, each rank gets a copy of its own.
+BothPasses head_exchanges(const Scenario& scenario) {
+  const Parallelism& parallel = scenario.layout.parallel;
+  const Transformer& model = *scenario.workload->transformer;
+  const RankTokens tokens(scenario);
+  const Count heads = model.heads / parallel.tensor;
+  const Count kv_heads = kv_heads_on_rank(model, parallel.tensor * parallel.context) * parallel.context;
+  const auto of_width = [&](Count width) {
+    return Exchange{ParallelAxis::kContext, CollectiveOp::kAlltoall, tokens.all * width * tokens.element};
+  };
+  const Exchanged both{of_width(heads * model.key_width() + kv_heads * (model.key_width() + model.head_dim)),
+                       of_width(heads * model.head_dim)};
+  return {both, both};
+}
+
+BothPasses context_exchanges(const Scenario& scenario) {
+  const Parallelism& parallel = scenario.layout.parallel;
+  if (parallel.context == 1) return {};
+  return parallel.context_exchange == ContextExchange::kRing ? ring_exchanges(scenario) : head_exchanges(scenario);
 }
 
 /// The share of a token's copies that are sent, where one copy serves all its experts in a fabric domain. With even

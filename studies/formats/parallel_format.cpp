@@ -12,8 +12,8 @@
 namespace epochcast::studies {
 namespace {
 
-constexpr std::array<std::string_view, 5> kUsualParallelKeys{"sharding", "sequence_parallel", "tp_overlap", "attention",
-                                                             "pipeline_schedule"};
+constexpr std::array<std::string_view, 6> kUsualParallelKeys{"sharding",  "sequence_parallel", "tp_overlap",
+                                                             "attention", "pipeline_schedule", "context_exchange"};
 
 /// One of the names, the last of which is also "yes" and the first "no". Where they are `numbered`, also one's number.
 std::size_t read_level(const Input& value, std::span<const std::string_view> names, bool numbered) {
@@ -76,6 +76,8 @@ const Section<Parallelism>& parallel_fields() {
       {
           F::stored<&P::tensor>("tensor_parallel", degree, "Devices that split each matrix of a transformer."),
           F::stored<&P::context>("context_parallel", degree, "Devices that split each sequence."),
+          F::stored<&P::context_exchange>("context_exchange", ChoiceType(kContextExchangeNames),
+                                          "How those devices attend to the whole sequence."),
           F::stored<&P::pipeline>("pipeline_parallel", degree, "Stages that split the layers."),
           F::stored<&P::expert>("expert_parallel", degree,
                                 "Devices of a stage over which a layer's experts are spread."),
@@ -128,8 +130,12 @@ Parallelism parse_parallelism(const Input& scenario, const Workload& workload, c
   // Overlap comes with the gathers and scatters of sequence parallelism, unless it is asked for.
   if (!scenario.has("tp_overlap") && !parallel.sequence_parallel) parallel.tp_overlap = false;
   const Json values = parallel_keys(parallel);
-  for (const std::string key : {"sharding", "sequence_parallel", "tp_overlap", "attention", "recompute"}) {
-    const bool applies = parallel.tensor > 1 || (key != "sequence_parallel" && key != "tp_overlap");
+  for (const auto& [key, applies] : {std::pair{"sharding", true},
+                                     {"sequence_parallel", parallel.tensor > 1},
+                                     {"tp_overlap", parallel.tensor > 1},
+                                     {"context_exchange", parallel.context > 1},
+                                     {"attention", true},
+                                     {"recompute", true}}) {
     if (applies && !scenario.has(key)) notes.defaulted(key, plain_text(values[key]) + ": usual for the stack");
   }
   return parallel;
@@ -196,6 +202,8 @@ Json parallel_keys(const Parallelism& parallel) {
                {"sharding", kShardingNames[static_cast<std::size_t>(parallel.sharding)]},
                {"sequence_parallel", parallel.sequence_parallel},
                {"tp_overlap", parallel.tp_overlap}};
+  if (parallel.context > 1)
+    keys["context_exchange"] = kContextExchangeNames[static_cast<std::size_t>(parallel.context_exchange)];
   if (parallel.shard_group > 0) keys["shard_group"] = parallel.shard_group;
   if (parallel.recompute) keys["recompute"] = kRecomputeNames[static_cast<std::size_t>(*parallel.recompute)];
   if (parallel.attention) keys["attention"] = kAttentionNames[static_cast<std::size_t>(*parallel.attention)];

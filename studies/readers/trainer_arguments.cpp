@@ -101,6 +101,7 @@ Json megatron_settings(const TrainerArguments& arguments) {
   set_if_known(settings, "precision", megatron_precision(arguments));
   set_if_known(settings, "sharding", megatron_sharding(arguments));
   set_if_known(settings, "recompute", megatron_recompute(arguments));
+  if (argument_text(arguments, "cp_comm_type") == "['a2a']") settings["context_exchange"] = "all-to-all";
   return settings;
 }
 

@@ -102,7 +102,8 @@ std::vector<Parallelism> LayoutSpace::degrees() const {
   std::erase_if(contexts,
                 [&](Count each) { return each > 1 && whole.sequence_length < each * kFewestTokensOfContextRank; });
 
-  std::vector<Parallelism> all{{.attention = job_.layout.parallel.attention}};
+  std::vector<Parallelism> all{
+      {.context_exchange = job_.layout.parallel.context_exchange, .attention = job_.layout.parallel.attention}};
   const auto branch = [&](const char* key, Count Parallelism::*degree, std::vector<Count> open) {
     std::vector<Parallelism> more;
     for (const Count value : choices(key, degree, std::move(open))) {

@@ -105,6 +105,14 @@ def test_megatron_states_its_step_time_and_its_arguments(tmp_path):
     assert [row[key] for key in ("step_s", "steps", "tensor_parallel", "devices")] == [2, 4, 2, 16]
 
 
+@pytest.mark.parametrize(("stated", "exchange"), [("['a2a']", "all-to-all"), ("['p2p']", None)])
+def test_megatron_states_how_context_ranks_exchange(tmp_path, stated, exchange):
+    points = [("iteration-time", step, 2.0 * step, 2.0) for step in range(1, 6)]
+    write_events(tmp_path / "events.out.tfevents.1", points, {"context_parallel_size": "2", "cp_comm_type": stated})
+    [row] = read(tmp_path)
+    assert row.get("context_exchange") == exchange
+
+
 def test_a_step_time_that_leaves_out_part_of_the_step_is_warned_of(tmp_path):
     write_events(tmp_path / "events.out.tfevents.1", [("step_time_ms", step, step, 500.0) for step in range(9)])
     with pytest.warns(epochcast.PredictionWarning, match="by the clock a step takes 1 s"):

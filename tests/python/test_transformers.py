@@ -215,6 +215,19 @@ def test_ring_attention_traffic():
     assert run.sent["context_bytes"] == pytest.approx(3 * 100_663_296)
 
 
+@pytest.mark.parametrize(("ranks", "kv_heads"), [(4, 8), (16, 16)])
+def test_all_to_all_attention_blocks_for_its_traffic_and_does_the_work_of_a_ring(ranks, kv_heads):
+    keys = {"devices": ranks, "global_batch": 1, "context_parallel": ranks, "sequence_length": 32768}
+    model, node = dict(LLAMA3_8B, layers=1), machine(devices=ranks)
+    run = predict(model, node, context_exchange="all-to-all", sync={"overlap": False}, **keys)
+    # Queries, keys, values and the output, in each pass. Sixteen ranks need two copies of the eight heads of keys.
+    sent = 2 * (32768 / ranks) * (2 * 32 + 2 * kv_heads) * 128 * 2 * (ranks - 1) / ranks
+    assert run.sent["context_bytes"] == pytest.approx(sent)
+    assert run.breakdown["communication"]["context_s"] == pytest.approx(sent / 300e9)
+    ring = predict(model, node, **keys)
+    assert run.breakdown["step"]["compute_s"] == pytest.approx(ring.breakdown["step"]["compute_s"], rel=0.01)
+
+
 def test_expert_traffic():
     run = predict(dict(MIXTRAL, layers=1), nodes=1, global_batch=8, expert_parallel=8, sync={"overlap": False})
     assert run.sent["expert_bytes"] == pytest.approx(234_881_024)
@@ -272,6 +285,7 @@ def random_layout(rng):
         "sequence_parallel": rng.random() < 0.5,
         "tp_overlap": rng.random() < 0.5,
         "recompute": rng.choice(["none", "selective", "full"]),
+        "context_exchange": rng.choice(["ring", "all-to-all"]),
     }
 
 
@@ -355,6 +369,10 @@ def test_the_advice_for_a_job_that_does_not_fit_works(keys):
         ({"tensor_parallel": 4, "pipeline_parallel": 3}, "does not divide the 32 devices"),
         ({"global_batch": 12, "tensor_parallel": 4}, "12 does not divide among the 8 replicas"),
         ({"micro_batch": 4}, "4 does not divide the local batch of 2"),
+        (
+            {"nodes": 8, "tensor_parallel": 8, "context_parallel": 8, "context_exchange": "all-to-all"},
+            "8 does not divide the 4 heads of a tensor rank",
+        ),
         ({"expert_parallel": 3}, "3 does not divide the 8 experts"),
         ({"pipeline_parallel": 16, "virtual_stages": 4}, "more than the 32 layers"),
         ({"sharding": "full", "shard_group": 12}, "12 does not divide the 32 ranks"),
