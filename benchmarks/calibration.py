@@ -16,6 +16,8 @@ OTHERS = [
     "networks/throughput.csv",
     "collectives/recorded.csv",
     "collectives/cloud.csv",
+    "layers/transformer-kernels.csv",
+    "transformers/recorded.csv",
 ]
 
 

@@ -108,7 +108,8 @@ def test_megatron_states_its_step_time_and_its_arguments(tmp_path):
 @pytest.mark.parametrize(("stated", "exchange"), [("['a2a']", "all-to-all"), ("['p2p']", None)])
 def test_megatron_states_how_context_ranks_exchange(tmp_path, stated, exchange):
     points = [("iteration-time", step, 2.0 * step, 2.0) for step in range(1, 6)]
-    write_events(tmp_path / "events.out.tfevents.1", points, {"context_parallel_size": "2", "cp_comm_type": stated})
+    arguments = {"tensor_model_parallel_size": "1", "context_parallel_size": "2", "cp_comm_type": stated}
+    write_events(tmp_path / "events.out.tfevents.1", points, arguments)
     [row] = read(tmp_path)
     assert row.get("context_exchange") == exchange
 
