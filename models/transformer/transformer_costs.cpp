@@ -173,7 +173,7 @@ class BlockCosting {
                                .key_width = static_cast<double>(model_.key_width()),
                                .value_width = static_cast<double>(model_.head_dim)};
     // Queries and keys are rotated, or rearranged.
-    add_elementwise(work, 2 * tokens_.all * head_parts * (shape.heads + shape.kv_heads) * shape.key_width, 2);
+    add_elementwise(work, 2 * shape.batch * shape.queries * (shape.heads + shape.kv_heads) * shape.key_width, 2);
     if (parallel_.attention == Attention::kUnfused) return add_unfused_attention(work, shape);
     const Traced slowdown = blocks * terms_.factor(transformer_term::kAttention) *
                             terms_.aged(transformer_term::kAttentionPerYear, age_ - std::asinh(-3));
