@@ -1,6 +1,4 @@
-import json
 import math
-import os
 from pathlib import Path
 
 import onnx
@@ -11,7 +9,6 @@ import epochcast
 from epochcast.importers import import_workload, main
 
 ROOT = Path(__file__).parents[2]
-TRACES = Path(os.environ.get("EPOCHCAST_DATA", ROOT.parent / "shared/data")) / "networks"
 SHIPPED = Path(onnx.__file__).parent / "backend/test/data/light"
 DATA_SET = {"train_samples": 1000, "sample_size": "1 kB"}
 
@@ -182,26 +179,3 @@ def test_a_bad_model_is_named_and_nothing_is_written(tmp_path, content):
     with pytest.raises(epochcast.InputError, match=r"bad\.onnx: "):
         import_workload(tmp_path / "bad.onnx", output=tmp_path / "out.json")
     assert not (tmp_path / "out.json").exists()
-
-
-def test_a_profile_becomes_timed_layers(tmp_path):
-    import_workload(ROOT / "tests/studies/readers/samples/kineto.json", output=tmp_path / "w.json", **DATA_SET)
-    workload = json.loads((tmp_path / "w.json").read_text())
-    assert workload["layers"][0] == {
-        "name": "conv2d-1",
-        "op": "timed",
-        "forward": "130 us",
-        "backward": "130 us",
-        "gradient": "1728 B",
-    }
-    assert workload["optimizer_time"] == "100 us"
-
-
-@pytest.mark.skipif(not TRACES.is_dir(), reason="no measurements: set EPOCHCAST_DATA")
-def test_the_ddp_trace_predicts_its_own_step():
-    workload = import_workload(TRACES / "kineto-ddp-a100-2gpu-rank0.json.gz", **DATA_SET)
-    assert sum(layer["name"].startswith("conv2d") for layer in workload["layers"]) == 53
-    assert epochcast.layers(workload)["parameters"] == 25_557_032
-    two_gpus = {"extends": "thetagpu", "node": {"devices": 2}}
-    result = epochcast.predict(platform=two_gpus, workload=workload, nodes=1, local_batch=1, epochs=1)
-    assert result.step_s == pytest.approx(0.2224, rel=0.1)

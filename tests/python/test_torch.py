@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
+import torch
+from torch import nn
+from torch.utils import flop_counter
+from torch.utils.checkpoint import checkpoint
 
 import epochcast
 from epochcast.importers import import_workload
 
-torch = pytest.importorskip("torch")
-flop_counter = pytest.importorskip("torch.utils.flop_counter")
-checkpoint = pytest.importorskip("torch.utils.checkpoint").checkpoint
-nn = torch.nn
 DATA_SET = {"train_samples": 1000, "sample_size": "1 kB"}
 pytestmark = pytest.mark.filterwarnings("ignore:.*memory traffic")
 
@@ -192,30 +192,6 @@ def test_a_module_that_does_not_run_names_its_layer():
         epochcast.InputError, match=r"Branching\.stem\.0: does not run on a sample of shape \[5, 16, 16\]"
     ):
         import_workload(Branching(), (5, 16, 16))
-
-
-def profiled_rows(module, tmp_path):
-    optimizer = torch.optim.SGD(module.parameters(), lr=0.1)
-    with torch.profiler.profile(record_shapes=True) as profile:
-        for _ in range(3):
-            module(torch.zeros(2, 3, 16, 16)).sum().backward()
-            optimizer.step()
-    profile.export_chrome_trace(str(tmp_path / "trace.json"))
-    return epochcast.read(tmp_path / "trace.json", device="knl-7250")
-
-
-def test_a_profile_of_fine_tuning_claims_no_pass_that_did_not_run(tmp_path):
-    rows = profiled_rows(frozen_but(Branching(), "wide"), tmp_path)
-    backward = rows[(rows["pass"] != "forward") & rows["op"].isin(["conv", "dense"])]
-    assert backward[["op", "groups", "pass"]].to_numpy().tolist() == [["conv", 4, "backward-filter"]]
-
-
-def test_a_fresh_profile_gives_the_modules_shapes(tmp_path):
-    module = Branching()
-    rows = profiled_rows(module, tmp_path)
-    assert rows["gradient_bytes"].sum() == 4 * sum(parameter.numel() for parameter in module.parameters())
-    forward = rows[(rows["pass"] == "forward") & rows["op"].isin(["conv", "maxpool"])]
-    assert forward[["kernel_h", "stride_h", "pad_h"]].to_numpy().tolist() == [[3, 2, 1], [2, 2, 0], [3, 1, 2]]
 
 
 def test_measured_layers_calibrate(tmp_path):

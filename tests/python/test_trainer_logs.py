@@ -202,7 +202,6 @@ def test_event_files_go_to_a_prediction_in_two_commands(tmp_path):
 
 
 def test_a_real_ddp_job_goes_to_a_prediction_in_two_commands(tmp_path):
-    pytest.importorskip("torch")
     loopback = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
     subprocess.run(
         [sys.executable, Path(__file__).with_name("ddp_job.py"), tmp_path], check=True, timeout=500, env=loopback
