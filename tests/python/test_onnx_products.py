@@ -325,6 +325,11 @@ def test_a_loop_counts_each_iteration_and_its_weights_once(count, bounds, again,
     assert count("float[N,4] x", LOOP.format(bounds, again), **given) == (trips * 2 * 28, 28)
 
 
+def test_an_endless_loop_is_refused(count):
+    with pytest.raises(epochcast.InputError, match="last: this Loop runs more than 10,000 times"):
+        count("float[N,4] x", LOOP.format('"", ""', "Not(c)"), w=(4, 4), out=(4, 3))
+
+
 def test_a_scan_counts_each_step(count):
     body = """all = Scan(x) <num_scan_inputs=1, scan_input_axes=[1], scan_output_axes=[-1],
         body = step (float[] row) => (float[] each) {

@@ -63,7 +63,14 @@ def frames(x, w):
     return functional.max_pool2d(functional.conv2d(x.flatten(0, 1), w, stride=2), 2).mean((2, 3))
 
 
+def written_into_zeros(x, w):
+    rows, matrix = torch.zeros(len(x), 2, 4, device=x.device), torch.zeros(4, 5, device=x.device)
+    rows[:, 0], matrix[:2] = x, w
+    return rows @ matrix
+
+
 PRODUCTS = {
+    "written into zeros": (written_into_zeros, (4,), (2, 5)),
     "bmm": (lambda x, w: torch.bmm(x, w.expand(x.shape[0], -1, -1)), (6, 4), (4, 5)),
     "bmm on the left": (lambda x, w: torch.bmm(w.repeat(len(x), 1, 1), x), (6, 4), (5, 6)),
     "bmm of experts": (lambda x, w: torch.bmm(x.transpose(0, 1), w), (6, 4), (6, 4, 5)),
@@ -214,6 +221,12 @@ def test_what_cannot_be_counted_for_a_sample_is_named():
     described(Calls(lambda x: torch.fft.rfft(x).abs()), (8,), warns="arithmetic of _fft_r2c (1) is not counted")
     with pytest.raises(epochcast.InputError, match="runs once for each index"):
         described(Calls(lambda x, w: [row.dot(w) for row in x], (2,)), (2,))
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_a_scripted_module_is_refused():
+    with pytest.raises(epochcast.InputError, match="TorchScript"):
+        described(torch.jit.script(nn.Linear(2, 2)), (2,))
 
 
 class Recurrent(nn.Module):

@@ -136,7 +136,7 @@ class Unrolled:
                     f"{name_of(node)}: how often this Loop runs cannot be inferred",
                     "export the model by tracing, with the number of steps that training takes",
                 )
-            _check_iterations(node, len(steps) + 1)
+            _check_iterations(node, len(steps) + 1 if condition else trips)
             index = f"{scope.prefix}{len(steps)}"
             self._store(index, helper.make_tensor("", TensorProto.INT64, [], [len(steps)]))
             again, *results = self._enter(body, [index, condition or always, *state], scope, str(len(steps)))

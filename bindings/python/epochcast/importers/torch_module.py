@@ -102,6 +102,8 @@ def _traced(module: torch.nn.Module, sample: Any, axis: int) -> dict[str, Any]:
 
 def import_module(module: torch.nn.Module, sample: Any) -> dict[str, Any]:
     """Computes no layer, and leaves the module as it was."""
+    if any(isinstance(child, torch.jit.ScriptModule) for child in module.modules()):
+        raise InputError("source: a TorchScript module cannot be traced; give the module that it was made from")
     with torch.inference_mode(False), torch.enable_grad():  # The step is one of training, whatever the caller's mode.
         try:
             return _traced(module, sample, axis=0)

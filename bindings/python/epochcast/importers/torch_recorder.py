@@ -135,7 +135,7 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         inputs = [self._operand(each) for each in operands]
         weights, data = _weights_of(inputs), [each.key for each in inputs if each.key in self.graph]
         view = func.is_view or kind.startswith("unsafe_split")
-        if view:
+        if view and kind != "detach":  # What torch.zeros returns is such a view, and is the one to be written to.
             self._bases |= {id(output): self._bases.get(id(args[0]), args[0]) for output in outputs}
         # An empty tensor, such as the part of a split that nothing is left for, costs nothing.
         outputs = [output for output in outputs if output.numel()]
