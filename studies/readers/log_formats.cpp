@@ -21,6 +21,7 @@ LogFormat nccl_tests_format();
 LogFormat imb_format();
 LogFormat osu_format();
 LogFormat ior_format();
+LogFormat mdtest_format();
 LogFormat fio_format();
 LogFormat kineto_format();
 LogFormat tensorboard_format();
@@ -35,9 +36,10 @@ LogFormat lightning_format();
 std::span<const LogFormat> log_formats() {
   // Any trainer may print progress bars, so they come after the trainers.
   static const std::array formats{
-      tensorboard_format(), mlperf_format(), nccl_tests_format(), imb_format(),      osu_format(),
-      ior_format(),         fio_format(),    kineto_format(),     megatron_format(), torchtitan_format(),
-      hf_trainer_format(),  keras_format(),  tqdm_format(),       wandb_format(),    lightning_format(),
+      tensorboard_format(), mlperf_format(),   nccl_tests_format(), imb_format(),
+      osu_format(),         ior_format(),      mdtest_format(),     fio_format(),
+      kineto_format(),      megatron_format(), torchtitan_format(), hf_trainer_format(),
+      keras_format(),       tqdm_format(),     wandb_format(),      lightning_format(),
   };
   return formats;
 }

@@ -63,6 +63,17 @@ TEST(StorageTable, SmallRequestsAndOpensLeaveTheBandwidthAlone) {
   EXPECT_LT(worst_storage_error(fitted, std::span(fitted).last(1)), 5);
 }
 
+TEST(StorageTable, MdtestSetsTheRateOfOpensThatRunsGet) {
+  Notes notes;
+  const std::vector<Input> rows =
+      read_measurements(std::vector<std::string>{"tests/studies/readers/samples/mdtest.txt"},
+                        json_input(R"({"platform": "horeka"})"), notes);
+  const Calibration fitted = calibrate(rows, Calibration(), notes).calibration;
+  const TierLimits limits =
+      effective_limits(load_platform(json_input(R"("horeka")")), Tier::kShared, Access::kRead, fitted);
+  EXPECT_NEAR(limits.metadata.value(), 36'000, 1000);
+}
+
 TEST(StorageTable, FugakusNodeLocalAreaScalesWithItsDrives) {
   SKIP_WITHOUT_DATA();
   std::vector<Input> rows;
