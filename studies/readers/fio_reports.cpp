@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 #include <deque>
 
 #include "core/input/strict_json.hpp"
@@ -106,6 +107,8 @@ std::size_t end_of_quoted(std::string_view text, std::size_t start) {
 void for_each_fio_report(std::string_view text, const LogPlace& file, const std::function<void(const Input&)>& take) {
   std::string plain;
   for (LogLines lines(text); const LogLine* line = lines.next();) plain.append(line->text) += '\n';
+  // fio prints its numbers with printf, whose words for a failed division are not JSON.
+  for (const char* word : {"\" : -nan", "\" : nan", "\" : inf"}) boost::replace_all(plain, word, "\":null");
 
   // A report is the object that has the key "fio version". Braces in the text around it need not match.
   constexpr std::size_t kNone = std::string::npos;

@@ -61,13 +61,14 @@ double bytes_of_jobs(const std::vector<FioJob>& jobs) {
 }
 
 void take_servers_jobs(std::vector<FioJob>& jobs, const LogPlace& file) {
-  const auto sums = std::ranges::stable_partition(jobs, [](const FioJob& job) { return job.name != "All clients"; });
-  if (!sums.empty() && sums.size() == jobs.size()) {
+  const auto sums =
+      std::stable_partition(jobs.begin(), jobs.end(), [](const FioJob& job) { return job.name != "All clients"; });
+  if (!jobs.empty() && sums == jobs.begin()) {
     file.fail(
         "has only the sum over \"All clients\", which tells neither the nodes nor the groups; keep each client's");
   }
-  const double summed = sums.empty() ? 0 : sums.back().bytes();
-  jobs.erase(sums.begin(), sums.end());
+  const double summed = sums == jobs.end() ? 0 : jobs.back().bytes();
+  jobs.erase(sums, jobs.end());
   // A job with a fault or a warning may have had bytes left out, which the sum includes.
   const bool all_plain =
       std::ranges::all_of(jobs, [](const FioJob& job) { return job.fault.empty() && job.warnings.empty(); });

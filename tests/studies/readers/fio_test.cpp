@@ -192,8 +192,8 @@ TEST(FioLog, IsFoundAmongOtherOutputAndWithRepeatedKeys) {
       with_changed(fio_report({fio_entry("a}", 70, 10, {{"filename", "x"}})}), R"("filename": "x")",
                    R"("filename": "x", "numjobs": "9", "filename": "y", "numjobs": "3")");
   for (const std::string& text :
-       {report, as_labelled_by_srun(report), "{\"job\": 1}\n5\" drive;99%" + ("\n;9%" + report),
-        report + "Run status group 0 (all jobs):\n}\n"}) {
+       {report, as_labelled_by_srun(report), with_changed(report, "\"iops\"", "\"bw_dev\" : -nan, \"iops\""),
+        "{\"job\": 1}\n5\" drive;99%" + ("\n;9%" + report), report + "Run status group 0 (all jobs):\n}\n"}) {
     const Reading reading = read_fio_text(text);
     EXPECT_EQ(fio_rates(reading) + " " + storage_layout(reading) + reading.warnings, "7000000 1 x 3");
   }
