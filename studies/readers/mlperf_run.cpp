@@ -3,236 +3,256 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <boost/math/statistics/univariate_statistics.hpp>
 #include <cmath>
-#include <map>
 
 #include "core/traced.hpp"
-#include "studies/readers/log_text.hpp"
+#include "studies/readers/mlperf_epochs.hpp"
 #include "studies/readers/mlperf_events.hpp"
+#include "studies/readers/mlperf_progress.hpp"
+#include "studies/readers/mlperf_settings.hpp"
 
 namespace epochcast::studies {
 namespace {
 
-using MaybeTime = std::optional<double>;
-
-/// Times are in seconds from `run_start`.
-struct LoggedEpoch {
-  double number, start;
-  MaybeTime stop, eval_start;
-  std::optional<double> first_step, last_step;
-  double paused = 0;  ///< Evaluations and checkpoints that began and ended inside it.
-};
-
-/// A run's events, paired into spans.
-struct LoggedRun {
-  double start_ms = 0;
-  MaybeTime stop, staging_start, staging_stop;
+/// How a run began and ended. Times are in seconds from `run_start`.
+struct RunOutline {
+  std::optional<double> stop, staging_start, staging_stop;
   Json status;
-  std::vector<LoggedEpoch> epochs;
-  std::vector<double> evaluations;   ///< Their lengths.
-  std::size_t evaluated_epochs = 0;  ///< Up to the last one with a result.
   std::vector<double> errors, accuracies;
-  std::map<std::string, Json> settings;  ///< The first value of every other key.
-
-  [[nodiscard]] std::optional<Count> setting(const std::string& key) const {
-    const auto found = settings.find(key);
-    if (found == settings.end()) return std::nullopt;
-    return parse_count(found->second.is_string() ? found->second.get<std::string>() : found->second.dump());
-  }
-  [[nodiscard]] std::string label(const std::string& key) const {
-    const auto found = settings.find(key);
-    return found != settings.end() && found->second.is_string() ? found->second.get<std::string>() : "";
-  }
 };
 
-/// Events are paired by `epoch_num`, since an evaluation on other devices overlaps the next epoch.
-class SpanPairer {
- public:
-  explicit SpanPairer(double start_ms) { run_.start_ms = start_ms; }
-
-  void add(const MlperfEvent& event) {
-    const double time = (event.time_ms - run_.start_ms) / 1000;
+RunOutline outline_of_run(std::span<const MlperfEvent> events) {
+  RunOutline run;
+  for (const MlperfEvent& event : events) {
     const std::string& key = event.key;
     if (key == "staging_start") {
-      run_.staging_start = run_.staging_start.value_or(time);
-    } else if (key == "staging_stop" && run_.staging_start) {
-      run_.staging_stop = run_.staging_stop.value_or(time);
-    } else if (key == "run_stop" && time >= 0 && !run_.stop) {
-      run_.stop = time;
-      run_.status = event.value;
-    } else if (time >= 0 && (key == "epoch_start" || key == "epoch_stop")) {
-      add_epoch(event, time);
-    } else if (time >= 0 && (key == "eval_start" || key == "eval_stop" || key == "save_start" || key == "save_stop")) {
-      add_pause(event, time);
+      run.staging_start = run.staging_start.value_or(event.time_s);
+    } else if (key == "staging_stop" && run.staging_start) {
+      run.staging_stop = run.staging_stop.value_or(event.time_s);
+    } else if (key == "run_stop" && event.time_s >= 0 && !run.stop) {
+      run.stop = event.time_s;
+      run.status = event.value;
     } else if ((key == "eval_error" || key == "eval_accuracy") && event.value.is_number()) {
-      (key == "eval_error" ? run_.errors : run_.accuracies).push_back(event.value.get<double>());
-      note_result(epoch_of(event));
-    } else {
-      run_.settings.try_emplace(key, event.value);
+      (key == "eval_error" ? run.errors : run.accuracies).push_back(event.value.get<double>());
     }
   }
-  LoggedRun take() { return std::move(run_); }
-
- private:
-  LoggedEpoch* epoch_of(const MlperfEvent& event) {
-    if (!event.epoch) return run_.epochs.empty() ? nullptr : &run_.epochs.back();
-    const auto found = index_.find(*event.epoch);
-    return found == index_.end() ? nullptr : &run_.epochs[found->second];
-  }
-
-  void note_result(const LoggedEpoch* epoch) {
-    if (epoch != nullptr) run_.evaluated_epochs = epoch - run_.epochs.data() + 1;
-  }
-
-  void add_epoch(const MlperfEvent& event, double time) {
-    if (event.key == "epoch_start") {
-      const double number = event.epoch.value_or(static_cast<double>(run_.epochs.size()));
-      if (index_.try_emplace(number, run_.epochs.size()).second) {
-        run_.epochs.push_back({.number = number, .start = time, .first_step = event.step});
-      }
-    } else if (LoggedEpoch* epoch = epoch_of(event); epoch != nullptr && !epoch->stop) {
-      epoch->stop = time;
-      epoch->last_step = event.step;
-    }
-  }
-
-  void add_pause(const MlperfEvent& event, double time) {
-    const bool evaluation = event.key.starts_with("eval");
-    const std::pair which{evaluation, event.epoch};
-    LoggedEpoch* epoch = epoch_of(event);
-    if (event.key.ends_with("start")) {
-      open_.try_emplace(which, time);
-      if (evaluation && epoch != nullptr && !epoch->eval_start) epoch->eval_start = time;
-    } else if (const auto begun = open_.extract(which)) {
-      const double length = time - begun.mapped();
-      if (epoch != nullptr && !epoch->stop) epoch->paused += length;
-      if (!evaluation) return;
-      run_.evaluations.push_back(length);
-      note_result(epoch);
-    }
-  }
-
-  LoggedRun run_;
-  std::map<double, std::size_t> index_;
-  std::map<std::pair<bool, std::optional<double>>, double> open_;
-};
-
-/// The first value apart, and the median of the others. A lone value serves as both.
-void put_first_and_steady(Json& row, const char* first, const char* steady, std::vector<double> values) {
-  if (values.empty()) return;
-  if (first != nullptr) row[first] = values.front();
-  if (values.size() > 1) values.erase(values.begin());
-  row[steady] = boost::math::statistics::median(values);
+  return run;
 }
 
-/// The v0.7 DeepCAM code evaluates every so many steps, and so stops in the middle of an epoch.
-bool evaluates_mid_epoch(const LoggedRun& run) {
-  return run.label("submission_benchmark") == "deepcam" && !run.settings.contains("gradient_accumulation_frequency");
-}
-
-void put_epoch_times(Json& row, const LoggedRun& run, const LogPlace& file) {
-  const bool mid_epoch = evaluates_mid_epoch(run);
-  std::vector<double> training;
-  std::vector<double> cycles;
-  for (const LoggedEpoch& epoch : run.epochs) {
-    const bool last = &epoch == &run.epochs.back();
-    if (!last) cycles.push_back((&epoch + 1)->start - epoch.start);
-    if (mid_epoch) {
-      if (epoch.stop && !last) training.push_back(*epoch.stop - epoch.start - epoch.paused);
-    } else if (epoch.eval_start || epoch.stop) {
-      // An evaluation lies inside the epoch or after it, so training ends with whichever comes first.
-      training.push_back(std::min(epoch.eval_start.value_or(HUGE_VAL), epoch.stop.value_or(HUGE_VAL)) - epoch.start);
-    }
-  }
-  if (training.size() == 1) file.warn("has one whole epoch, so its train_epoch_s includes the warm-up");
-  put_first_and_steady(row, "first_epoch_s", "train_epoch_s", training);
-  put_first_and_steady(row, "first_cycle_s", "epoch_cycle_s", cycles);
-  put_first_and_steady(row, nullptr, "eval_s", run.evaluations);
-}
-
-void put_epoch_counts(Json& row, const LoggedRun& run) {
-  if (run.epochs.empty()) return;
-  const LoggedEpoch& first = run.epochs.front();
-  const double steps = first.first_step && first.last_step ? *first.last_step - *first.first_step : 0;
-  auto epochs = static_cast<double>(run.evaluated_epochs > 0 ? run.evaluated_epochs : run.epochs.size());
-  auto evaluations = static_cast<double>(run.evaluations.size());
-  if (evaluates_mid_epoch(run) && steps >= 1 && run.epochs.back().last_step >= 1) {
-    epochs = *run.epochs.back().last_step / steps;
-  } else {
-    evaluations = std::min(evaluations, epochs);  // One may precede the first epoch.
-  }
-  row["epochs"] = epochs;
-  row["evals_per_epoch"] = evaluations / epochs;
-  if (run.label("submission_benchmark") == "openfold") {
-    row["samples_per_epoch"] = first.number;  // Its epoch_num counts samples.
-  } else if (steps >= 1 && row.contains("global_batch")) {
-    row["samples_per_epoch"] = steps * row["global_batch"].get<double>();
-  } else if (row.contains("train_samples")) {
-    row["samples_per_epoch"] = row["train_samples"].get<double>();
-  }
-}
-
-void put_settings(Json& row, const LoggedRun& run) {
-  constexpr auto kCounts = std::to_array<std::pair<const char*, const char*>>({
-      {"number_of_nodes", "nodes"},
-      {"number_of_ranks", "ranks"},
-      {"accelerators_per_node", "devices_per_node"},
-      {"global_batch_size", "global_batch"},
-      {"batchnorm_group_size", "batchnorm_group"},
-      {"gradient_accumulation_frequency", "grad_accumulation"},
-      {"gradient_accumulation_steps", "grad_accumulation"},
-      {"train_samples", "train_samples"},
-      {"eval_samples", "eval_samples"},
-  });
-  for (const auto& [key, column] : kCounts) {
-    if (const auto count = run.setting(key)) row[column] = *count;
-  }
-  const std::string benchmark = run.label("submission_benchmark");
-  if (!benchmark.empty()) row["workload"] = benchmark == "oc20" ? "opencatalyst" : benchmark;
-  if (const std::string division = run.label("submission_division"); !division.empty()) row["division"] = division;
-}
-
-bool run_converged(const LoggedRun& run) {
+bool run_converged(const RunOutline& run) {
   constexpr double kCosmoflowTarget = 0.124;  // Only its logs leave the status out.
   if (!run.stop) return false;
   if (!run.status.is_null()) return run.status == "success";
   return std::any_of(run.errors.begin(), run.errors.end(), [](double error) { return error <= kCosmoflowTarget; });
 }
 
-}  // namespace
-
-Json read_mlperf_run(std::string_view text, const LogPlace& file) {
-  const std::vector<MlperfEvent> events = parse_mlperf_events(text, file);
-  SpanPairer pairer(
-      std::find_if(events.begin(), events.end(), [](const MlperfEvent& e) { return e.key == "run_start"; })->time_ms);
-  std::string clock;
-  for (const MlperfEvent& event : events) {
-    pairer.add(event);
-    if (event.key.starts_with("run_") || event.key.starts_with("epoch_")) clock += fmt::format("{} ", event.time_ms);
+/// Instances of weak scaling may start and stop together, so their epochs are part of it.
+std::uint64_t run_fingerprint(const MlperfLog& log, const RunOutline& run, bool with_epochs) {
+  std::string clock = fmt::format("{} {} ", log.start_ms, run.stop.value_or(0));
+  for (const MlperfEvent& event : log.events) {
+    if (with_epochs && event.key.starts_with("epoch_")) clock += fmt::format("{} ", event.time_s);
   }
-  const LoggedRun run = pairer.take();
+  return stable_hash(clock);
+}
 
-  Json row = Json::object();
-  row["fingerprint"] = stable_hash(clock);
-  row["start_s"] = run.start_ms / 1000;
-  row["stop_s"] = run.start_ms / 1000 + run.stop.value_or(0);
-  row["converged"] = run_converged(run);
-  if (!run.stop) file.warn("run_stop: is missing, so the run counts as not converged");
-  const std::vector<double>& quality = run.errors.empty() ? run.accuracies : run.errors;
-  if (quality.size() > 1) row["quality"] = Json::array({quality.front(), quality.back()});
-  put_settings(row, run);
-  put_epoch_times(row, run, file);
-  put_epoch_counts(row, run);
+/// The median of all values but the first. A lone value is taken as it is.
+double steady_median(std::vector<double> values) {
+  if (values.size() > 1) values.erase(values.begin());
+  return boost::math::statistics::median(values);
+}
 
+void put_epoch_times(Json& row, const MlperfEpochs& epochs) {
+  if (!epochs.training.empty()) {
+    row["first_epoch_s"] = epochs.training.front();
+    row["train_epoch_s"] = steady_median(epochs.training);
+  }
+  if (!epochs.cycles.empty()) {
+    row["first_cycle_s"] = epochs.cycles.front();
+    row["epoch_cycle_s"] = steady_median(epochs.cycles);
+  }
+}
+
+/// The figures of a run by the starts and ends of its epochs.
+void put_marked_epochs(Json& row, const MlperfEpochs& epochs, const LogPlace& file) {
+  if (epochs.training.size() == 1) file.warn("has one whole epoch, so its train_epoch_s includes the warm-up");
+  if (epochs.presumed_training) row["presumed_training_s"] = *epochs.presumed_training;
+  put_epoch_times(row, epochs);
+  if (!epochs.evaluations.empty()) row["eval_s"] = steady_median(epochs.evaluations);
+  row["epochs"] = epochs.count;
+  row["evals_per_epoch"] = epochs.evals_per_epoch;
+}
+
+void put_size_of_marked_epoch(Json& row, const MlperfEpochs& epochs, const MlperfBenchmark& benchmark) {
+  if (benchmark.name == "openfold") {
+    row["samples_per_epoch"] = epochs.first_number;  // Its epoch_num counts samples.
+  } else if (epochs.first_steps >= 1 && row.contains("global_batch")) {
+    row["samples_per_epoch"] = epochs.first_steps * row["global_batch"].get<double>();
+  } else if (row.contains("train_samples")) {
+    row["samples_per_epoch"] = row["train_samples"].get<double>();
+  }
+}
+
+/// Turns what the marks of a log's epochs and its counters show into the figures of steps and epochs.
+class StepFigures {
+ public:
+  StepFigures(Json& row, const MlperfSizes& sizes, const LogPlace& file)
+      : row_(&row),
+        file_(&file),
+        epoch_samples_(sizes.samples_per_epoch),
+        update_(sizes.batch),
+        pass_(sizes.batch / sizes.passes) {
+    if (pass_ != std::floor(pass_)) {
+      file.fail(fmt::format("grad_accumulation: does not divide the {} samples of an update", sizes.batch));
+    }
+    if (sizes.passes > 1 && pass_ > 0 && row.contains("global_batch"))
+      row["global_batch"] = static_cast<Count>(std::min(pass_, static_cast<double>(kLargestCount)));
+  }
+
+  void put_by_epochs(const MlperfEpochs& epochs) {
+    Json& row = *row_;
+    put_marked_epochs(row, epochs, *file_);
+    if (epochs.first_steps >= 1 && pass_ > 0 && !file_->stated.has("samples_per_epoch"))
+      epoch_samples_ = epochs.first_steps * update_;
+    if (epoch_samples_ == 0) return leave_out("step_s", kNoEpochSize);
+    row["samples_per_epoch"] = epoch_samples_;
+    row["samples"] = epochs.count * epoch_samples_;
+    const auto whole = static_cast<double>(epochs.training.size());
+    put_step({steady_median(epochs.training) / epoch_samples_, std::max(whole - 1, 1.0) * epoch_samples_});
+    if (epochs.cycles.empty() || epochs.evaluations.empty() || pass_ == 0) return;
+    // Not every epoch need have an evaluation, so this is a mean.
+    const std::span steady = std::span(epochs.cycles).subspan(epochs.cycles.size() > 1 ? 1 : 0);
+    row["step_with_eval_s"] = boost::math::statistics::mean(steady.begin(), steady.end()) / epoch_samples_ * pass_;
+  }
+
+  /// Without `epoch_is_interval`, an epoch is one pass over the data.
+  void put_by_counters(const MlperfProgress& progress, bool epoch_is_interval) {
+    Json& row = *row_;
+    double epoch = progress.unsized ? 1 : epoch_samples_;
+    if (epoch_is_interval && !progress.unsized)
+      epoch = file_->stated.number_or("samples_per_epoch", std::round(progress.interval.value_or(0)));
+    if (epoch > 0 && progress.training) row["train_epoch_s"] = progress.training->seconds_per_sample * epoch;
+    if (epoch > 0 && progress.samples) {
+      row["epochs"] = *progress.samples / epoch;
+      row["evals_per_epoch"] = static_cast<double>(progress.evaluations) * epoch / *progress.samples;
+    }
+    if (!progress.evaluation_times.empty()) row["eval_s"] = steady_median(progress.evaluation_times);
+    if (progress.evaluates_beside_training) row["evaluates_beside_training"] = true;
+    const std::optional<MlperfPace>& shown = progress.training ? progress.training : progress.with_evaluation;
+    if (shown && shown->holds_warm_up) file_->warn("has one evaluation, so the time of its steps includes the warm-up");
+    explain_gaps(progress);
+    if (progress.unsized) return leave_out("step_s", kNoEpochSize);
+
+    if (epoch > 0) row["samples_per_epoch"] = epoch;
+    if (progress.samples) row["samples"] = *progress.samples;
+    if (progress.training) put_step(*progress.training);
+    if (progress.with_evaluation && pass_ > 0)
+      row["step_with_eval_s"] = progress.with_evaluation->seconds_per_sample * pass_;
+  }
+
+ private:
+  static constexpr std::string_view kNoEpochSize =
+      "the log counts epochs, and has no train_samples; state samples_per_epoch";
+
+  void put_step(const MlperfPace& pace) {
+    if (pass_ == 0) return leave_out("step_s", "the log has no global_batch_size; state global_batch");
+    (*row_)["step_s"] = pace.seconds_per_sample * pass_;
+    (*row_)["steps"] = std::max(std::round(pace.samples / pass_), 1.0);
+  }
+
+  void leave_out(const char* column, std::string_view reason) { (*row_)["left_out"][column] = reason; }
+
+  void explain_gaps(const MlperfProgress& progress) {
+    if (progress.evaluations > 0 && progress.evaluation_times.empty()) {
+      for (const char* column : {"step_s", "eval_s"})
+        leave_out(column, "the log does not mark the start of an evaluation (eval_start)");
+    }
+    if (!progress.doubt.empty()) {
+      for (const char* column : {"samples", "step_s", "step_with_eval_s"}) leave_out(column, progress.doubt);
+    }
+    if (progress.resumed)
+      leave_out("samples", "the log's counter is further on than the run had time for, as after a restart");
+  }
+
+  Json* row_;
+  const LogPlace* file_;
+  double epoch_samples_;
+  double update_, pass_;  ///< The samples of an update, and of the row's step. 0 if they are not known.
+};
+
+/// Where evaluations count the epochs, they are the better clock: some codes log the end of an epoch when its last
+/// step is queued. The marks of epochs are used alone where the counters do not tell.
+bool needs_epoch_marks(const MlperfEpochs& epochs, const MlperfProgress& progress) {
+  constexpr double kLeastShareOfCycle = 0.5;
+  if (epochs.training.empty() || epochs.holds_unmarked_evaluations) return false;
+  if (progress.counts_other_than_epochs()) return false;
+  // Whole epochs do not tell where in one an evaluation lies.
+  const bool placed = !epochs.evaluates_mid_epoch || progress.counts_parts_of_epochs;
+  if (placed && progress.training && !progress.training->holds_warm_up) return false;
+  if (epochs.begun == 1) return progress.evaluations < 2;
+  if (progress.training || !progress.with_evaluation || !progress.samples) return true;
+  const double cycle = progress.with_evaluation->seconds_per_sample * *progress.samples / std::max(epochs.count, 1.0);
+  return steady_median(epochs.training) >= kLeastShareOfCycle * cycle;
+}
+
+void put_steps(Json& row, const MlperfEpochs& epochs, const MlperfProgress& progress, const MlperfSettings& settings,
+               const MlperfSizes& sizes, const LogPlace& file) {
+  constexpr double kAgreement = 0.03;
+  StepFigures figures(row, sizes, file);
+  if (needs_epoch_marks(epochs, progress)) return figures.put_by_epochs(epochs);
+  figures.put_by_counters(progress, !progress.counts_epochs || settings.benchmark().epoch_is_evaluation_interval);
+  if (!progress.counts_epochs || epochs.training.size() < 2 || !row.contains("train_epoch_s")) return;
+  const double epoch = row["train_epoch_s"].get<double>();
+  if (std::abs(steady_median(epochs.training) - epoch) > kAgreement * epoch) return;
+  put_epoch_times(row, epochs);
+  row["train_epoch_s"] = epoch;
+}
+
+void put_staging(Json& row, const RunOutline& run, const MlperfEpochs& epochs) {
   double timed_staging = 0;
   if (run.staging_start && run.staging_stop) {
     row["staging_s"] = *run.staging_stop - *run.staging_start;
     timed_staging = std::max(*run.staging_stop, 0.0) - std::max(*run.staging_start, 0.0);
     row["staging_timed"] = *run.staging_start >= 0 || timed_staging > 0;
   }
-  if (!run.epochs.empty()) row["startup_s"] = std::max(run.epochs.front().start - timed_staging, 0.0);
+  if (epochs.begun > 0) row["startup_s"] = std::max(epochs.first_start - timed_staging, 0.0);
+}
+
+}  // namespace
+
+Json read_mlperf_run(std::string_view text, const LogPlace& file) {
+  const MlperfLog log = parse_mlperf_log(text, file);
+  const RunOutline run = outline_of_run(log.events);
+  const MlperfSettings settings(log.events);
+  const MlperfSuite suite = settings.benchmark().suite;
+  const MlperfSizes sizes = mlperf_sizes(settings, file.stated);
+  const MlperfEpochs epochs = time_mlperf_epochs(log.events, settings);
+  const MlperfProgress progress = time_mlperf_progress(log.events, sizes);
+  // A benchmark that is not known is of MLPerf Training's kind if it counts something other than epochs.
+  const bool training = suite == MlperfSuite::kTraining ||
+                        (suite == MlperfSuite::kUnknown && progress.counts_other_than_epochs() && epochs.begun < 2);
+
+  Json row = Json::object();
+  row["fingerprint"] = run_fingerprint(log, run, !training);
+  row["start_s"] = log.start_ms / 1000;
+  row["stop_s"] = log.start_ms / 1000 + run.stop.value_or(0);
+  row["converged"] = run_converged(run);
+  if (!run.stop) file.warn("run_stop: is missing, so the run counts as not converged");
+  const std::vector<double>& quality = run.errors.empty() ? run.accuracies : run.errors;
+  if (quality.size() > 1) row["quality"] = Json::array({quality.front(), quality.back()});
+  put_mlperf_settings(row, settings);
+  if (training) {
+    const bool counts_epochs = progress.counts_epochs || needs_epoch_marks(epochs, progress);
+    put_mlperf_training_settings(row, settings, counts_epochs, file.stated);
+    if (run.stop) row["run_s"] = *run.stop;
+  }
+  if (training || epochs.begun == 0) {
+    put_steps(row, epochs, progress, settings, sizes, file);
+  } else {
+    put_marked_epochs(row, epochs, file);
+    put_size_of_marked_epoch(row, epochs, settings.benchmark());
+  }
+  put_staging(row, run, epochs);
   return row;
 }
 

@@ -7,6 +7,7 @@
 
 #include "core/input/text.hpp"
 #include "studies/formats/scenario_format.hpp"
+#include "studies/formats/workload_format.hpp"
 #include "studies/predict/run_prediction.hpp"
 #include "studies/tables/run_synonyms.hpp"
 #include "studies/tables/unmodelled_settings.hpp"
@@ -15,9 +16,10 @@ namespace epochcast::studies {
 namespace {
 
 const std::vector<std::string_view> kMeasuredRunColumns{
-    "runs",          "epochs",         "epochs_sd", "staging_s",       "startup_s",     "first_epoch_s",
-    "train_epoch_s", "train_epoch_cv", "eval_s",    "first_cycle_s",   "epoch_cycle_s", "time_to_train_s",
-    "step_s",        "step_cv",        "steps",     "steps_per_epoch", "memory_bytes",  "fits"};
+    "runs",          "epochs",         "epochs_sd",       "staging_s",       "startup_s",     "first_epoch_s",
+    "train_epoch_s", "train_epoch_cv", "eval_s",          "first_cycle_s",   "epoch_cycle_s", "time_to_train_s",
+    "step_s",        "step_cv",        "steps",           "steps_per_epoch", "memory_bytes",  "fits",
+    "run_s",         "samples",        "step_with_eval_s"};
 
 bool among(std::span<const std::string_view> names, std::string_view name) {
   return std::find(names.begin(), names.end(), name) != names.end();
@@ -56,6 +58,11 @@ Input scenario_of_row(const Input& row) {
   Input scenario(std::move(plain), row.where(), row.directory());
   for (const auto& [path, cell] : dotted) scenario = scenario.with(path, cell.json(), row.where());
   skip_if_unmodelled(row, scenario);
+  // Nothing predicts the epochs of a workload without convergence points, so they are part of the configuration.
+  if (const double epochs = row.number_or("epochs", 0, Sign::kNotNegative);
+      epochs > 0 && scenario.has("workload") && !load_workload(scenario.at("workload"))->input.has("convergence")) {
+    scenario = scenario.with("epochs", epochs, row.where());
+  }
   if (row.has("micro_batch") && !scenario.has("micro_batch") && scenario.has("workload") &&
       scenario_layout(scenario).local_batch != row.at("micro_batch").count()) {
     throw NotModelled(

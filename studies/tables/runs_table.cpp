@@ -12,7 +12,7 @@ namespace epochcast::studies {
 namespace {
 
 /// Each figure with the log error expected of it. Whatever is made up of the others is only scored.
-std::vector<Measured> measured_of_run(const Input& row) {
+std::vector<Measured> measured_of_run(const Input& row, const Input& scenario) {
   const auto figure = [&](std::string_view key) { return row.number_or(key, 0, Sign::kNotNegative); };
   const double train = figure("train_epoch_s");
   const double cycle = figure("epoch_cycle_s");
@@ -28,10 +28,11 @@ std::vector<Measured> measured_of_run(const Input& row) {
   if (by_step && figure("steps") > 0) measured.back().sampling_sd = figure("step_cv") / std::sqrt(figure("steps"));
   add("time_to_train_s", total, 0.1, measured.empty());
   add("eval_s", figure("eval_s"), 0.2);
-  add("epochs", figure("epochs"), 0.1);
-  if (const double runs = figure("runs"); runs > 2 && figure("epochs") > 0) {
+  const double epochs = scenario.has("epochs") ? 0 : figure("epochs");
+  add("epochs", epochs, 0.1);
+  if (const double runs = figure("runs"); runs > 2 && epochs > 0) {
     // The second term is the sampling error of the logarithm of a standard deviation.
-    add("epochs_cv", figure("epochs_sd") / figure("epochs"), std::sqrt(0.3 * 0.3 + 0.5 / (runs - 1)));
+    add("epochs_cv", figure("epochs_sd") / epochs, std::sqrt(0.3 * 0.3 + 0.5 / (runs - 1)));
   }
   // Shorter spans are events logged where nothing was staged.
   const bool staged = figure("staging_s") > 1 && row.text_or("staging", "") != "none";
@@ -43,7 +44,8 @@ std::vector<Measured> measured_of_run(const Input& row) {
   const double evaluation = row.count_or("eval_devices", 0, 0) > 0
                                 ? 0
                                 : figure("eval_s") * row.number_or("evals_per_epoch", 1, Sign::kNotNegative);
-  add("between_epochs_s", std::max(cycle - train - evaluation, 0.02), 0.8);
+  // A run that is timed by its steps has no epoch of its own to take from the cycle.
+  if (!by_step) add("between_epochs_s", std::max(cycle - train - evaluation, 0.02), 0.8);
   if (figure("first_cycle_s") == 0) return measured;
   const double warm_up = std::max(figure("startup_s") + figure("first_cycle_s") - cycle, 1.0);
   add("warm_up_s", warm_up, 0.4);
@@ -58,7 +60,7 @@ Case case_of_run(const Input& row) {
   std::optional<Seconds> known_epoch;
   if (row.has("train_epoch_s")) known_epoch = Seconds(row.at("train_epoch_s").number());
   const Input scenario = scenario_of_row(row);
-  Case run{.row = row, .measured = measured_of_run(row), .source = row.text_or("source", "")};
+  Case run{.row = row, .measured = measured_of_run(row, scenario), .source = row.text_or("source", "")};
   const bool step_only = run.measured.size() == 1 && run.measured.front().field == "step_s";
   if (step_only) {
     Notes unused;

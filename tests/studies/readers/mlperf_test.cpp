@@ -2,28 +2,12 @@
 
 #include "core/input/table.hpp"
 #include "core/input/text.hpp"
-#include "tests/studies/readers/reading.hpp"
+#include "tests/studies/readers/mlperf_records.hpp"
 
 namespace epochcast::tests {
 namespace {
 
 using testing::HasSubstr;
-
-/// A log from "seconds key[=value] [epoch_num [step_num]]" records between commas.
-std::string mllog(std::string_view records, double offset = 0) {
-  std::string text;
-  for (const std::string_view record : split(records, ',')) {
-    const std::vector<std::string_view> words = split(trim(record), ' ');
-    const std::vector<std::string_view> setting = split(words[1], '=');
-    std::string metadata = setting[0] == "run_stop" ? R"("status": "success")" : "";
-    if (words.size() > 2) metadata = fmt::format(R"("epoch_num": {})", words[2]);
-    if (words.size() > 3) metadata += fmt::format(R"(, "step_num": {})", words[3]);
-    text += fmt::format(R"(  0: :::MLLOG {{"time_ms": {}, "key": "{}", "value": {}, "metadata": {{{}}}}}{})",
-                        1.7e12 + 1000 * (offset + parse_number(words[0]).value()), setting[0],
-                        setting.size() > 1 ? setting[1] : "null", metadata, '\n');
-  }
-  return text;
-}
 
 std::string run_of_seconds(double seconds, double offset, std::string_view settings = "0 seed=1") {
   return mllog(
@@ -76,6 +60,68 @@ TEST(MlperfLogs, PausesInsideAnEpochAreSubtracted) {
   EXPECT_EQ(reading.column("train_epoch_s"), "10");
   EXPECT_EQ(reading.column("epochs"), "2.5");
   EXPECT_EQ(reading.column("samples_per_epoch"), "80");
+}
+
+TEST(MlperfLogs, SeveralEvaluationsInAnEpochAreAllSubtracted) {
+  for (const std::string_view benchmark : {"cosmoflow", "resnet", "mine"}) {
+    // Three times 20 s of training and 4 s of evaluation, and the run ends with the first of the fourth epoch.
+    std::string records = fmt::format(
+        R"(0 submission_benchmark="{}", 0 global_batch_size=50, 0 train_samples=6000, 0 number_of_nodes=2, 0 run_start)",
+        benchmark);
+    for (int part = 0; part < 10; ++part) {
+      const int epoch = 1 + part / 3;
+      if (part % 3 == 0) records += fmt::format(", {} epoch_start {}", 24 * part, epoch);
+      records += fmt::format(", {0} eval_start {2}, {1} eval_stop {2}", 24 * part + 20, 24 * part + 24, epoch);
+      if (part % 3 == 2) records += fmt::format(", {} epoch_stop {}", 24 * part + 24, epoch);
+    }
+    const Reading reading = read_text(mllog(records + ", 240 run_stop"));
+    EXPECT_EQ(columns(reading, "train_epoch_s eval_s epoch_cycle_s evals_per_epoch epochs"), "60 4 72 3 3.333333")
+        << benchmark;
+    EXPECT_EQ(columns(reading, "step_s step_with_eval_s"), benchmark == "resnet" ? "0.5 0.6" : "- -");
+    EXPECT_EQ(reading.warnings, "");
+  }
+}
+
+TEST(MlperfLogs, EvaluationsMayBeNumberedByPartsOfAnEpoch) {
+  const std::string records = repeated(3, 30, [](int i, int t) {
+    return fmt::format(
+        "{0} epoch_start {6}, {1} eval_start {6}.5, {2} eval_stop {6}.5, {3} eval_start {5}, "
+        "{4} eval_stop {5}, {4} epoch_stop {6}",
+        t, t + 12, t + 15, t + 27, t + 30, i + 1, i);
+  });
+  EXPECT_EQ(
+      columns(read_text(mllog("0 run_start" + records + ", 90 run_stop")), "train_epoch_s evals_per_epoch epochs"),
+      "24 2 3");
+}
+
+TEST(MlperfLogs, WhatFollowsALoneEvaluationIsTrainingUnlessItsResultIsStillToCome) {
+  const auto with_result_at = [](int result) {
+    const std::string epochs = repeated(3, 20, [&](int i, int t) {
+      return fmt::format(
+          "{0} epoch_start {5}, {1} eval_start {5}, {2} eval_stop {5}, {3} eval_error=1 {5}, "
+          "{4} epoch_stop {5}",
+          t, t + 10, t + 12, t + result, t + 20, i + 1);
+    });
+    return read_text(mllog("0 run_start" + epochs + ", 60 run_stop"));
+  };
+  EXPECT_EQ(with_result_at(12).column("train_epoch_s"), "18");
+  EXPECT_THAT(with_result_at(12).warnings, HasSubstr("goes on for 8 s after its evaluation"));
+  EXPECT_EQ(with_result_at(20).column("train_epoch_s"), "10");
+  EXPECT_EQ(with_result_at(20).warnings, "");
+}
+
+TEST(MlperfLogs, BlocksStandInForEpochs) {
+  const std::string blocks = repeated(4, 85, [](int i, int t) {
+    return fmt::format("{0} block_start epoch_count=2, {1} block_stop, {1} eval_start {3}, {2} eval_stop {3}", t,
+                       t + 80, t + 85, 2 * i + 2);
+  });
+  const std::string run = R"(0 submission_benchmark="deepcam", 0 run_start)" + blocks + ", 340 run_stop";
+  const Reading sized = read_text(mllog("0 global_batch_size=64, 0 train_samples=6400, " + run));
+  EXPECT_EQ(columns(sized, "train_epoch_s eval_s epochs evals_per_epoch samples_per_epoch"), "40 5 8 0.5 6400");
+  EXPECT_EQ(sized.warnings, "");
+  const Reading unsized = read_text(mllog(run));
+  EXPECT_EQ(columns(unsized, "train_epoch_s epochs samples_per_epoch step_s"), "40 8 - -");
+  EXPECT_THAT(unsized.warnings, HasSubstr("state samples_per_epoch"));
 }
 
 TEST(MlperfLogs, WeakScalingThatLogsTheWholeJob) {
