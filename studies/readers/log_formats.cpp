@@ -18,6 +18,9 @@ void LogPlace::limit(std::size_t count, std::size_t most, std::string_view what)
 
 LogFormat mlperf_format();
 LogFormat nccl_tests_format();
+LogFormat nccl_json_format();
+LogFormat rccl_json_format();
+LogFormat rccl_csv_format();
 LogFormat imb_format();
 LogFormat osu_format();
 LogFormat ior_format();
@@ -36,10 +39,10 @@ LogFormat lightning_format();
 std::span<const LogFormat> log_formats() {
   // Any trainer may print progress bars, so they come after the trainers.
   static const std::array formats{
-      tensorboard_format(), mlperf_format(),   nccl_tests_format(), imb_format(),
-      osu_format(),         ior_format(),      mdtest_format(),     fio_format(),
-      kineto_format(),      megatron_format(), torchtitan_format(), hf_trainer_format(),
-      keras_format(),       tqdm_format(),     wandb_format(),      lightning_format(),
+      tensorboard_format(), mlperf_format(), nccl_tests_format(), nccl_json_format(),  rccl_json_format(),
+      rccl_csv_format(),    imb_format(),    osu_format(),        ior_format(),        mdtest_format(),
+      fio_format(),         kineto_format(), megatron_format(),   torchtitan_format(), hf_trainer_format(),
+      keras_format(),       tqdm_format(),   wandb_format(),      lightning_format(),
   };
   return formats;
 }

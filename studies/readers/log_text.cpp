@@ -10,12 +10,27 @@
 namespace epochcast::studies {
 namespace {
 
+constexpr std::string_view kOpenMpiTag = "<stdout>:";
+
+/// Takes off "12: " of Slurm, Flux and jsrun, "[12] " of Hydra, and all up to Open MPI's tag, such as a timestamp.
 std::string_view without_rank_prefix(std::string_view line) {
-  constexpr std::string_view kOpenMpiTag = "<stdout>:";
-  const std::size_t end = line.find_first_not_of(kDigits);
-  if (end > 0 && end != std::string_view::npos && line[end] == ':') return trim(line.substr(end + 1));
-  const std::size_t tag = line.starts_with('[') ? line.find(kOpenMpiTag) : std::string_view::npos;
+  constexpr std::size_t kLongestPrefix = 160;
+  const bool bracket = line.starts_with('[');
+  const std::size_t first = bracket ? 1 : 0;
+  const std::size_t end = std::min(line.find_first_not_of(kDigits, first), line.size());
+  const std::string_view rest = line.substr(end);
+  if (end > first && (bracket ? rest == "]" || rest.starts_with("] ") : rest.starts_with(':')))
+    return trim(rest.substr(1));
+  const std::size_t tag = line.substr(0, kLongestPrefix).find(kOpenMpiTag);
   return tag == std::string_view::npos ? line : trim(line.substr(tag + kOpenMpiTag.size()));
+}
+
+/// The length of the "[1,0]<stdout>:" that the text starts with, or 0.
+std::size_t leading_tag_length(std::string_view text) {
+  if (!text.starts_with('[')) return 0;
+  const std::size_t end = text.find_first_not_of("0123456789,", 1);
+  const bool tag = end != std::string_view::npos && text[end] == ']' && text.substr(end + 1).starts_with(kOpenMpiTag);
+  return tag ? end + 1 + kOpenMpiTag.size() : 0;
 }
 
 }  // namespace
@@ -44,14 +59,20 @@ const LogLine* LogLines::next() {
 
 void remove_decoration(std::string& text) {
   std::size_t kept = 0;
+  bool tagged = false;
   for (std::size_t at = 0; at < text.size(); ++at) {
     const std::string_view rest = std::string_view(text).substr(at);
-    if (rest.starts_with("\x1b[")) {
+    const std::size_t tag = leading_tag_length(rest);
+    if (tag > 0 && tagged) {
+      // Open MPI tags each piece of a line that is printed in pieces.
+      at += tag - 1;
+    } else if (rest.starts_with("\x1b[")) {
       at += std::min(rest.find_first_not_of("0123456789;", 2), rest.size());
     } else if (rest.starts_with("\u00a0")) {
       text[kept++] = ' ';
       ++at;
     } else {
+      tagged = tag > 0 || (tagged && text[at] != '\n' && text[at] != '\r');
       text[kept++] = text[at];
     }
   }

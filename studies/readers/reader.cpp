@@ -28,7 +28,7 @@ constexpr std::size_t kMostSkippedFilesShown = 20;
 /// What may be stated of a log: a scenario's keys, and the configuration columns of the other tables.
 std::vector<std::string_view> stated_keys() {
   std::vector<std::string_view> keys =
-      split("library library_version op algorithm ranks shape tier processes_per_node", ' ');
+      split("library library_version op algorithm protocol ranks shape tier processes_per_node", ' ');
   keys.insert(keys.end(), scenario_keys().begin(), scenario_keys().end());
   return keys;
 }

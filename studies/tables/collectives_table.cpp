@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <iterator>
 #include <map>
 #include <memory>
@@ -50,8 +51,52 @@ std::string size_range(Bytes bytes) {
   return bytes.value() <= 65536 ? "up to 64 KiB" : bytes.value() <= 16777216 ? "up to 16 MiB" : "over 16 MiB";
 }
 
+/// A log of OSU or IMB seldom says which MPI ran it, so its rows say `mpi`, or `mpi-gpu` for buffers on the GPUs. They
+/// are taken for the machine's usual library if that is such an MPI, and never for NCCL.
+void resolve_library(CollectiveQuery& query, const Input& row) {
+  constexpr auto kWithoutModel =
+      std::to_array<std::string_view>({"intel-mpi", "cray-mpich", "mpich", "mvapich2", "hpe-mpt"});
+  if (query.library == "mpi") {
+    const std::string usual = usual_library(query.platform);
+    query.library = catalog_text("library", usual) && find_library(usual).host_buffers ? usual : "openmpi";
+  } else if (query.library == "mpi-gpu") {
+    query.library = "mvapich2-gdr";
+  } else if (std::ranges::find(kWithoutModel, query.library) != kWithoutModel.end()) {
+    throw NotModelled(
+        fmt::format("{}: library: {} is not modelled; state --set library=mpi to fit the machine's MPI to it",
+                    row.where(), query.library));
+  } else if (query.library.starts_with("nccl") && query.platform.node.device.vendor == "amd" && row.has("time_us")) {
+    throw NotModelled(fmt::format("{}: library: nccl does not run on the AMD GPUs of {}; state --set library=rccl",
+                                  row.where(), query.platform.name));
+  }
+}
+
+/// The library with only the protocols that the row lists, as NCCL_PROTO leaves it. Null if the row forces none.
+std::shared_ptr<const Library> held_to_protocols(const CollectiveQuery& query, const Input& row) {
+  const std::string forced = lower_case(row.text_or("protocol", "default"));
+  if (forced == "default" || !catalog_text("library", query.library)) return nullptr;
+  auto library = std::make_shared<Library>(find_library(query.library));
+  if (library->protocols.size() == 1) return nullptr;
+  const std::vector<std::string_view> names = split(forced, ',');
+  for (const std::string_view name : names) {
+    if (std::ranges::find(library->protocols, name, &Protocol::name) != library->protocols.end()) continue;
+    throw NotModelled(fmt::format("{}: protocol: {} is not modelled for {}", row.where(), quoted(name), library->name));
+  }
+  const auto listed = [&](std::string_view name) { return std::ranges::count(names, name) > 0; };
+  for (Protocol& protocol : library->protocols) {
+    // NCCL's algorithms that add in a switch have terms of their own, but run only in Simple.
+    const bool allowed = listed(protocol.name) || (!protocol.algorithms.empty() && listed("simple"));
+    if (!allowed) protocol.up_to = Bytes();
+    // Naming a protocol turns it on where the library would not use it.
+    if (names.size() == 1) protocol.not_on.clear();
+  }
+  return library;
+}
+
 Case parse_collective_row(const Input& row) {
   auto query = std::make_shared<CollectiveQuery>(parse_collective(row, platform_of_row(row)));
+  resolve_library(*query, row);
+  const std::shared_ptr<const Library> held = held_to_protocols(*query, row);
   CollectiveCall& call = query->call;
   call.bytes = Bytes(static_cast<double>(row.at("bytes").count(0)));
 
@@ -75,12 +120,12 @@ Case parse_collective_row(const Input& row) {
     const bool close = call.op == CollectiveOp::kAllreduce || call.op == CollectiveOp::kPingpong;
     parsed.measured.push_back({"time_s", time->number() * 1e-6, close ? 0.05 : 0.25, true, weight});
   }
-  parsed.predict = [query, row](const Calibration& calibration, bool report) {
+  parsed.predict = [query, row, held](const Calibration& calibration, bool report) {
     Notes notes = query->notes;
     CollectivePlan planned;
     try {
       JobMachine machine = query->machine(calibration, notes);
-      planned = plan_collective(machine, find_library(query->library), query->call, false);
+      planned = plan_collective(machine, held ? *held : find_library(query->library), query->call, false);
     } catch (const NotModelled& error) {
       throw NotModelled(fmt::format("{}: {}", row.where(), error.what()));
     } catch (const InputError& error) {
@@ -121,7 +166,7 @@ std::vector<Fold> largest_node_counts(std::span<const Case> cases) {
 
 /// The same call on the largest smaller job.
 double next_smaller_measurement(const Case& target, std::span<const Case* const> known, std::string_view /*field*/) {
-  const auto call_of = [](const Case& of) { return series_of(of) + cells(of, {"op", "algorithm"}); };
+  const auto call_of = [](const Case& of) { return series_of(of) + cells(of, {"op", "algorithm", "protocol"}); };
   const std::string call = call_of(target);
   const Json& bytes = target.row.at("bytes").json();
   const Case* nearest = nullptr;
@@ -151,7 +196,7 @@ TableColumns collectives_columns() {
     return is_collective_row(row) || (row.has("op") && row.has("nodes") && !row.has("workload"));
   };
   return {.matches = matches,
-          .known = split("platform library library_version op algorithm nodes ranks shape placement seed "
+          .known = split("platform library library_version op algorithm protocol nodes ranks shape placement seed "
                          "devices_per_thread bytes time_us",
                          ' '),
           .measured = {"time_us"},

@@ -2,6 +2,7 @@
 #include <map>
 
 #include "core/input/table.hpp"
+#include "core/input/text.hpp"
 #include "tests/studies/readers/reading.hpp"
 
 namespace epochcast::tests {
@@ -98,6 +99,38 @@ TEST(CollectiveLogs, ALogCutAnywhereGivesOnlyTrueRows) {
       }
     }
   }
+}
+
+TEST(CollectiveLogs, LabelsOfLaunchersAndLostHashesChangeNothing) {
+  for (const std::string_view name : {"nccl.log", "imb.out", "osu.out"}) {
+    const auto figures = [](const std::string& text) {
+      const Reading reading = read_text(text, "{}", "n2_ppn4");
+      return fmt::format("{}, {}, {}, {}, {} warnings", reading.column("op"), reading.column("ranks"),
+                         reading.column("bytes"), reading.column("time_us"), std::ranges::count(reading.warnings, '/'));
+    };
+    const std::string log = sample_log(name);
+    for (const char* label :
+         {"", "[0] ", "1: 0: ", "[prterun-n01-77@1,0]<stdout>: ", "Sat Mar  1 10:00:{:02} 2025[1,0]<stdout>:",
+          "n01.hsn.example.org 0: ", "gpu-07: ", "[default0]:", "2025-03-01T10:00:{:02}.123456789Z ",
+          "[pod/tests-launcher-x7/main] ", "tests-1  | ", "[2025-03-01 10:00:{:02}] ", "10:00:{:02} ", "{:6}\t"}) {
+      std::string labelled;
+      int second = 0;
+      for (const std::string_view line : split(log, '\n'))
+        labelled += fmt::format(fmt::runtime(label), ++second) + std::string(line) + "\n";
+      EXPECT_EQ(figures(labelled), figures(log)) << name << " after " << label;
+      EXPECT_EQ(figures(replace_all_copy(labelled, "#", "")), figures(log)) << name << " without # after " << label;
+    }
+  }
+}
+
+TEST(CollectiveLogs, OpenMpisTagsInsideARowChangeNothing) {
+  const std::string tagged = replace_all_copy(sample_log("nccl.log"), "\n", "\n[1,0]<stdout>:");
+  EXPECT_EQ(read_text(replace_all_copy(tagged, "-1 ", "-1[1,0]<stdout>: ")).column("time_us"), "20.48 40.96 262.1");
+}
+
+TEST(CollectiveLogs, ARowThatIsCommentedOutIsNotRead) {
+  EXPECT_EQ(read_text(replace_all_copy(sample_log("nccl.log"), "  32768 ", "# 32768 ")).column("bytes"),
+            "1024 1048576");
 }
 
 TEST(CollectiveLogs, TooManyRowsAreRefused) {

@@ -87,6 +87,58 @@ TEST(CollectivesTable, SkipsWhatHasNoModelAndRefusesSlips) {
   EXPECT_THAT(refusal([] { return validate_collective_rows("abci,allreduce,ring,2,8,-1\n"); }), HasSubstr("time_us"));
 }
 
+/// What ran for one row of `platform,library,protocol,bytes`: an all-reduce on two nodes.
+Json predicted_collective_row(std::string_view cells) {
+  const Scratch scratch;
+  const std::string table = fmt::format("platform,library,protocol,bytes,op,nodes\n{},allreduce,2\n", cells);
+  return ask_collectives("predict", {{"table", scratch.write("rows.csv", table)}}).at(0);
+}
+
+TEST(CollectivesTable, AnUnnamedMpiIsTheMachinesOwnAndNeverNccl) {
+  EXPECT_EQ(predicted_collective_row("eos,mpi,,8")["time_s"], predicted_collective_row("eos,openmpi,,8")["time_s"]);
+  EXPECT_EQ(predicted_collective_row("fugaku,mpi,,8")["time_s"],
+            predicted_collective_row("fugaku,fujitsu-mpi,,8")["time_s"]);
+  EXPECT_EQ(predicted_collective_row("eos,mpi-gpu,,8")["time_s"],
+            predicted_collective_row("eos,mvapich2-gdr,,8")["time_s"]);
+}
+
+TEST(CollectivesTable, AForcedProtocolIsTheOneThatRuns) {
+  // Half of what LL sends is flags, and Simple is the slowest to start.
+  const auto time = [](std::string_view cells) { return predicted_collective_row(cells)["time_s"].get<double>(); };
+  EXPECT_GT(time("eos,nccl,LL,1000000000"), 1.5 * time("eos,nccl,,1000000000"));
+  EXPECT_GT(time("eos,nccl,simple,8"), 1.2 * time("eos,nccl,,8"));
+  EXPECT_EQ(time("eos,nccl,\"ll,simple\",8"), time("eos,nccl,ll,8"));
+}
+
+TEST(CollectivesTable, SkipsALibraryOrProtocolThatCannotBeFitted) {
+  Notes notes;
+  const std::string table =
+      "platform,library,protocol,op,nodes,bytes,time_us\nabci,nccl,,allreduce,2,8,20\nabci,intel-mpi,,allreduce,2,8,"
+      "20\n"
+      "frontier,nccl,,allreduce,2,8,20\nabci,nccl,ll64,allreduce,2,8,20\n";
+  const Json skipped = validate(parse_csv(table, "rows.csv"), Calibration(), false, notes, {})["skipped"];
+  ASSERT_EQ(skipped.size(), 3);
+  EXPECT_THAT(skipped.dump(),
+              AllOf(HasSubstr("intel-mpi is not modelled"), HasSubstr("library=rccl"), HasSubstr("ll64")));
+}
+
+TEST(CollectivesTable, AnMpiLogOnAGpuMachineMovesTheMpiAndNotNccl) {
+  const Scratch scratch;
+  const std::string log =
+      scratch.write("osu.out", "# OSU MPI Allreduce Latency Test\n1048576 4000.00\n16777216 60000.00\n");
+  ask_collectives("calibrate", {{"tables", {log}},
+                                {"set", {{"platform", "eos"}, {"nodes", 2}, {"ranks", 16}}},
+                                {"output", scratch.path("fit.json")}});
+  const auto change = [&](const char* library) {
+    Json question = {{"platform", "eos"}, {"op", "allreduce"}, {"nodes", 2}, {"size", "16 MiB"}, {"library", library}};
+    const double before = ask_collectives("collective", question)["time_s"];
+    question["calibration"] = scratch.path("fit.json");
+    return ask_collectives("collective", question)["time_s"].get<double>() / before;
+  };
+  EXPECT_NEAR(change("nccl"), 1, 1e-9);
+  EXPECT_GT(change("openmpi"), 1.5);
+}
+
 TEST(CollectivesTable, LearnsASlowMachineFromSmallRunsAndPredictsALargeOne) {
   // A ring whose steps take 8 us and whose links carry 60% of 25 GB/s, by the textbook formula.
   const auto truth = [](double nodes, double bytes) { return 2 * (nodes - 1) * (8e-6 + bytes / nodes / 15e9); };
