@@ -9,6 +9,7 @@
 
 #include "core/count.hpp"
 #include "core/quantity.hpp"
+#include "models/layers/stated_collective.hpp"
 #include "models/namespace.hpp"
 
 namespace epochcast::models {
@@ -54,6 +55,7 @@ struct StatedWork {
   Count kernels = 0;
   double backward_ratio = 0;
   Seconds forward, backward;
+  std::vector<StatedCollective> collectives;
 
   auto operator<=>(const StatedWork&) const = default;  // NOLINT(modernize-use-nullptr)
 };
@@ -121,6 +123,7 @@ struct Network {
   std::vector<Operation> operations;  ///< Each distinct one once, so that it is costed once.
   std::vector<NetworkTensor> tensors;
   double kept_inputs = 0;  ///< Elements that are kept but are no layer's output.
+  StatedReduction reduction;
 
   [[nodiscard]] const Operation& operation(const NetworkLayer& layer) const { return operations[layer.operation]; }
 };

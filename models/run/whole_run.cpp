@@ -9,6 +9,7 @@
 #include "models/run/data_tasks.hpp"
 #include "models/training/exchanges.hpp"
 #include "models/training/stalls.hpp"
+#include "models/training/stated_calls.hpp"
 
 namespace epochcast::models {
 namespace {
@@ -31,7 +32,10 @@ PlanRef plan_eval_pass(const StepContext& context, const RunTerms& terms) {
   graph.add({label_of("evaluate", Part::kEvaluation), Site::kDevice, stream::kCompute,
              work::Compute{forward * cost, limit_of(device.limit)}});
   Exchanges exchanges(context, Part::kEvaluation);
-  for (const LayerWork& layer : device.work.layers) exchanges.add(layer);
+  for (const LayerWork& layer : device.work.layers) {
+    exchanges.add(layer);
+    for (const StatedCall& stated : stated_calls(layer, StepPhase::kForward, context)) exchanges.add(stated.call);
+  }
   exchanges.flush(graph);
   queue.end_pass(graph.tasks().size() - 1);
   queue.close();

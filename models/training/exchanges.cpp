@@ -1,9 +1,11 @@
 #include "models/training/exchanges.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
 #include "models/training/run_terms.hpp"
+#include "models/training/stated_calls.hpp"
 
 namespace epochcast::models {
 
@@ -13,14 +15,16 @@ Exchanges::Exchanges(const StepContext& context, Part part)
       batchnorm_ranks_(part == Part::kEvaluation
                            ? 1
                            : context.scenario.layout.batchnorm_group * context.scenario.layout.model_parallel) {
-  if (context.scenario.layout.model_parallel == 1 && batchnorm_ranks_ == 1) return;
+  const bool stated = std::ranges::any_of(context.device.work.layers, &LayerWork::stated);
+  if (context.scenario.layout.model_parallel == 1 && batchnorm_ranks_ == 1 && !stated) return;
   const RunTerms terms(context.scenario, context.calibration);
   slowdown_ = 1 + terms.overhead(run_term::kReduceSlowdown);
   set_up_ = terms.overhead(run_term::kExchange) * terms.fixed_cost_factor();
 }
 
 bool Exchanges::needed_by(const LayerWork& layer) const {
-  return layer.halo.value() > 0 || layer.rows.times > 0 || (batchnorm_ranks_ > 1 && layer.statistics.value() > 0);
+  return layer.halo.value() > 0 || layer.rows.times > 0 || (batchnorm_ranks_ > 1 && layer.statistics.value() > 0) ||
+         !stated_collectives(context_.device.work, layer).empty();
 }
 
 void Exchanges::add(const LayerWork& layer) {
@@ -32,11 +36,13 @@ void Exchanges::add(const LayerWork& layer) {
   }
 }
 
+void Exchanges::add(const CollectiveCall& call) { ++stated_[{call.op, call.bytes.value(), call.groups}]; }
+
 void Exchanges::flush(JobGraph& graph) {
   Count exchanges = 0;
-  const auto run = [&](const char* name, CollectiveCall call, Count times) {
+  const auto run = [&](std::string name, CollectiveCall call, Count times) {
     exchanges += times;
-    graph.add({.label = label_of(name, part_),
+    graph.add({.label = label_of(std::move(name), part_),
                .stream = stream::kCompute,
                .work = work::Collective{std::move(call), context_.scenario.library, times, slowdown_}});
   };
@@ -55,6 +61,10 @@ void Exchanges::flush(JobGraph& graph) {
     graph.add({.label = label_of("pack and launch exchanges", part_),
                .stream = stream::kCompute,
                .work = work::Idle{time, Limit::kLaunches}});
+  }
+  for (const auto& [kind, times] : std::exchange(stated_, {})) {
+    const auto& [op, bytes, groups] = kind;
+    run(std::string(name_of(op)), {op, Bytes(bytes), "default", groups}, times);
   }
 }
 

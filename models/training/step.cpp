@@ -6,6 +6,7 @@
 
 #include "models/parallel/parallel_step.hpp"
 #include "models/training/asynchronous_step.hpp"
+#include "models/training/stated_calls.hpp"
 #include "models/training/synchronous_step.hpp"
 
 namespace epochcast::models {
@@ -68,8 +69,10 @@ Allocation training_allocation(const Scenario& scenario, const SimulationOptions
 }
 
 PendingStep plan_step(const StepContext& context) {
-  if (context.scenario.runs_in_stages()) return parallel_step(context);
-  return context.scenario.sync.asynchronous() ? asynchronous_step(context) : synchronous_step(context);
+  const bool in_stages = context.scenario.runs_in_stages();
+  if (!in_stages && !context.scenario.sync.asynchronous()) return synchronous_step(context);
+  warn_of_unused_collectives(context, in_stages ? "a pipeline or `sharding`" : "asynchronous training");
+  return in_stages ? parallel_step(context) : asynchronous_step(context);
 }
 
 }  // namespace epochcast::models

@@ -4,12 +4,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <utility>
 
+#include "models/layers/network.hpp"
 #include "models/training/buckets.hpp"
 #include "models/training/exchanges.hpp"
 #include "models/training/push_pull.hpp"
 #include "models/training/run_terms.hpp"
+#include "models/training/stated_calls.hpp"
 #include "models/training/stragglers.hpp"
 
 namespace epochcast::models {
@@ -18,6 +21,10 @@ namespace {
 /// Where exchanges can meet gradients, a backward pass has them in at least so many runs, to keep them near their
 /// place.
 constexpr std::ptrdiff_t kRunsOfExchanges = 8;
+
+/// For collectives that run beside the layers among other ranks than the gradients' reduction, and so do not queue
+/// behind it. Only staging uses it otherwise.
+constexpr Stream kOtherCommunicator = stream::kRelay;
 
 /// Interpolates between the times of a collective for a few sizes.
 class TimeBySize {
@@ -49,6 +56,8 @@ class GraphBuilder {
         layers_(context.device.work.layers),
         terms_(context.scenario, context.calibration),
         exchanges_(context, Part::kCommunication),
+        reduction_(context.device.work.network->reduction),
+        replicas_(sync_.rooted() ? RankGroups{layout_.ranks()} : groups_in_job(reduction_.group, context)),
         slowdown_(1 + terms_.overhead(run_term::kReduceSlowdown)) {
     const Jitter jitter = scenario_jitter(context, context.device.pass(), terms_.overhead(run_term::kJitter));
     graph_.variation = {jitter, slowest_factor(jitter)};
@@ -65,7 +74,7 @@ class GraphBuilder {
 
   SynchronousGraph build() && {
     const DeviceWork& device = context_.device;
-    const bool shares = layout_.replicas() > 1;
+    const bool shares = layout_.replicas() > 1 && replicas_.size > 1;
     PrefetchQueue queue(graph_, context_.input);
     for (Count pass = 1; pass <= layout_.grad_accumulation; ++pass) {
       const bool updates = pass == layout_.grad_accumulation;
@@ -74,6 +83,7 @@ class GraphBuilder {
       forward(pass == 1 && shares && sync_.rooted());
       backward(updates && shares);
       if (updates) update();
+      await_stated();
       queue.end_pass(last_);
     }
     queue.close();
@@ -92,9 +102,47 @@ class GraphBuilder {
     if (time.value() > 0) then(std::move(label), work::Idle{time, limit});
   }
 
-  void run_layer(const LayerWork& layer, const Duration& time) {
-    pending_.emplace_back(&layer, &time);
+  void run_layer(const LayerWork& layer, StepPhase phase) {
+    start_stated(layer, phase);
+    pending_.emplace_back(&layer, phase == StepPhase::kForward ? &layer.forward : &layer.backward);
     exchanges_.add(layer);
+  }
+
+  /// A stated collective that blocks is an exchange. One that overlaps starts now, and falls due after so much work.
+  void start_stated(const LayerWork& layer, StepPhase phase) {
+    for (const auto& [call, overlap] : stated_calls(layer, phase, context_)) {
+      if (overlap.value() == 0) {
+        exchanges_.add(call);
+        continue;
+      }
+      flush(phase == StepPhase::kForward ? "forward" : "backward");
+      const Stream queue = call.groups == replicas_ ? stream::kGradients : kOtherCommunicator;
+      const work::Collective collective{call, context_.scenario.library, 1, slowdown_};
+      due_.emplace(computed_ + overlap, enqueue(std::string(name_of(call.op)), collective, last_, queue));
+    }
+  }
+
+  /// No stated collective outlasts its pass.
+  void await_stated() {
+    if (due_.empty()) return;
+    for (const auto& due : std::exchange(due_, {})) awaited_.push_back({due.second});
+    then({}, work::Idle());
+  }
+
+  /// Adds work to the compute stream, cut wherever a stated collective falls due.
+  void compute(const Label& label, work::Compute work) {
+    while (!due_.empty() && due_.begin()->first < computed_ + work.time.plain()) {
+      const auto [due, collective] = *due_.begin();
+      if (due > computed_) {
+        then(label, work::Compute{due - computed_, work.limit, work.varies});
+        work.time = work.time - Duration(due - computed_);
+        computed_ = due;
+      }
+      awaited_.push_back({collective});
+      due_.erase(due_.begin());
+    }
+    computed_ += work.time.plain();
+    then(label, std::move(work));
   }
 
   /// The layers since the last flush join the graph, behind their exchanges. They are one task unless each is wanted.
@@ -102,15 +150,15 @@ class GraphBuilder {
     if (pending_.empty()) return;
     if (!awaited_.empty()) then({}, work::Idle());
     exchanges_.flush(graph_);
-    const auto compute = [&](std::string name, const Duration& time) {
-      then(label_of(std::move(name), Part::kCompute), work::Compute{time, limit_of(context_.device.limit), true});
+    const auto run = [&](std::string name, const Duration& time) {
+      compute(label_of(std::move(name), Part::kCompute), {time, limit_of(context_.device.limit), true});
     };
     if (context_.options.each_layer) {
-      for (const auto& [layer, time] : pending_) compute(fmt::format("{} {}", layer->name, pass), *time);
+      for (const auto& [layer, time] : pending_) run(fmt::format("{} {}", layer->name, pass), *time);
     } else {
       Duration sum;
       for (const auto& layer : pending_) sum += *layer.second;
-      compute(pass, sum);
+      run(pass, sum);
     }
     pending_.clear();
   }
@@ -130,7 +178,7 @@ class GraphBuilder {
         flush("forward");
         broadcast(layer.gradient);
       }
-      run_layer(layer, layer.forward);
+      run_layer(layer, StepPhase::kForward);
     }
     flush("forward");
   }
@@ -153,7 +201,7 @@ class GraphBuilder {
               pending_, exchanges, [](const auto& each) -> auto& { return *each.first; }) >= longest_run) {
         flush("backward");
       }
-      run_layer(layer, layer.backward);
+      run_layer(layer, StepPhase::kBackward);
       if (reduces && layer.gradient.value() > 0) hooks += hook_;
       if (done == layers_.size() || bucket == buckets.end() || bucket->layers != done) continue;
       flush_with_hooks();
@@ -173,7 +221,9 @@ class GraphBuilder {
     if (sent_) awaited_.push_back({*sent_});
     then({}, work::Barrier());
     idle(label_of("update each tensor", Part::kOverhead), context_.device.update, Limit::kLaunches);
-    then(label_of("optimiser", Part::kOptimizer), work::Compute{context_.device.work.optimizer, Limit::kWeightUpdate});
+    for (const LayerWork& layer : layers_) start_stated(layer, StepPhase::kUpdate);
+    exchanges_.flush(graph_);
+    compute(label_of("optimiser", Part::kOptimizer), {context_.device.work.optimizer, Limit::kWeightUpdate});
   }
 
   std::vector<Bucket> fill_buckets() {
@@ -191,8 +241,9 @@ class GraphBuilder {
 
   /// Every device of a replica holds all the weights, and has a part of their gradient.
   [[nodiscard]] CollectiveCall reduction(Bytes fp32) const {
-    const CollectiveOp op = sync_.rooted() ? CollectiveOp::kReduce : CollectiveOp::kAllreduce;
-    return {op, fp32 * sync_.gradient_scale, sync_.algorithm, {layout_.ranks()}};
+    const CollectiveOp op = sync_.rooted() ? CollectiveOp::kReduce : reduction_.op;
+    return {op, fp32 * sync_.gradient_scale, op == CollectiveOp::kReduceScatter ? "default" : sync_.algorithm,
+            replicas_};
   }
 
   const CollectiveChoice& choice_for(Bytes fp32) {
@@ -214,18 +265,15 @@ class GraphBuilder {
       largest_ = bucket.bytes;
       result_.algorithm = choice_for(bucket.bytes).algorithm;
     }
-    sent_ =
-        enqueue(sync_.rooted() ? "reduce" : "all-reduce",
-                {reduction(bucket.bytes), context_.scenario.library, 1, slowdown_, transport_, device_share}, last_);
+    const CollectiveCall call = reduction(bucket.bytes);
+    sent_ = enqueue(call.op == CollectiveOp::kAllreduce ? "all-reduce" : std::string(name_of(call.op)),
+                    {call, context_.scenario.library, 1, slowdown_, transport_, device_share}, last_);
   }
 
-  TaskId enqueue(std::string name, work::Collective collective, TaskId ready) {
+  TaskId enqueue(std::string name, work::Collective collective, TaskId ready, Stream queue = stream::kGradients) {
     if (context_.options.each_layer) name += " " + to_text(collective.call.bytes);
-    return graph_.add({label_of(std::move(name), Part::kCommunication),
-                       Site::kDevice,
-                       stream::kGradients,
-                       std::move(collective),
-                       {{ready}}});
+    return graph_.add(
+        {label_of(std::move(name), Part::kCommunication), Site::kDevice, queue, std::move(collective), {{ready}}});
   }
 
   const StepContext& context_;
@@ -234,6 +282,8 @@ class GraphBuilder {
   const std::vector<LayerWork>& layers_;
   RunTerms terms_;
   Exchanges exchanges_;
+  StatedReduction reduction_;
+  RankGroups replicas_;  ///< The ranks that sum their gradients.
   Traced slowdown_, device_share_, transport_ = 1;
   Duration hook_, negotiation_;
   std::optional<PushPull> push_pull_;
@@ -245,6 +295,8 @@ class GraphBuilder {
   std::optional<TaskId> sent_;                                         ///< It ends when all gradients so far are back.
   std::vector<std::pair<const LayerWork*, const Duration*>> pending_;  ///< Layers that are not yet in the graph.
   Bytes largest_;
+  Seconds computed_;                    ///< The work in the graph so far.
+  std::multimap<Seconds, TaskId> due_;  ///< Stated collectives under way, by the work after which each is awaited.
 };
 
 }  // namespace

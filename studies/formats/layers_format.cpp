@@ -11,6 +11,7 @@
 
 #include "core/input/text.hpp"
 #include "studies/formats/operators.hpp"
+#include "studies/formats/stated_collectives_format.hpp"
 
 namespace epochcast::studies {
 namespace {
@@ -83,6 +84,8 @@ class NetworkBuilder {
  public:
   explicit NetworkBuilder(const Input& workload) : blocks_(workload.find("blocks")) {
     if (const std::optional<Input> input = workload.find("input")) network_.input = parse_tensor_shape(*input);
+    if (const std::optional<Input> reduction = workload.find("gradient_reduction"))
+      network_.reduction = stated_reduction_fields().parse(*reduction);
     collect_variables(workload.json());
     std::sort(variables_.begin(), variables_.end());
     variables_.erase(std::unique(variables_.begin(), variables_.end()), variables_.end());
@@ -177,6 +180,17 @@ class NetworkBuilder {
     return all;
   }
 
+  void add_traffic(const LayerFields& fields, Operation& timed) {
+    timed.parameters /= network_.reduction.gradient_scale;
+    const std::optional<Input> list = fields.find("collectives");
+    if (!list) return;
+    for (const Input& item : list->items()) {
+      if (++collectives_ > kMostStatedCollectives)
+        list->fail(fmt::format("the layers have more than {} collectives", kMostStatedCollectives));
+      timed.stated.collectives.push_back(stated_collective_fields().parse(item));
+    }
+  }
+
   std::size_t add_layer(const OperatorFormat& op, const LayerFields& fields, std::string name,
                         const std::vector<std::size_t>& inputs, const Manner& manner,
                         const std::optional<Input>& parameters) {
@@ -192,6 +206,7 @@ class NetworkBuilder {
     operation.input_gradient = learns;
     operation.execution = manner.execution;
     check_execution(fields, operation);
+    if (op.family == OpFamily::kTimed) add_traffic(fields, operation);
     WeightUse{manner.frozen, manner.shared, parameters}.apply(fields, operation);
     const std::size_t output = add_tensor(operation.output, operation.learns());
     if (op.family == OpFamily::kView) tensors_[output].storage = tensors_[inputs[0]].storage;
@@ -301,7 +316,7 @@ class NetworkBuilder {
   std::set<const Json*> checked_;
   Network network_;
   std::vector<Tensor> tensors_;
-  std::size_t entries_ = 0, segments_ = 0, repeated_blocks_ = 0;
+  std::size_t entries_ = 0, segments_ = 0, repeated_blocks_ = 0, collectives_ = 0;
 };
 
 }  // namespace
@@ -375,6 +390,7 @@ SectionInfo layer_fields() {
       {"activations", size, "That a coarse layer keeps for the backward pass."},
       {"exchange", size, "That the devices of a replica exchange in a coarse layer."},
       {"gradient", size, "Of a timed layer."},
+      {"collectives", list_type(section_type("layer_collective")), "That a timed layer runs, besides its gradient's."},
       {"forward", QuantityType<Seconds>(), "Of a timed layer."},
       {"backward", text_or_type(QuantityType<Seconds>(), NumberType(Sign::kNotNegative)),
        "A time in a timed layer; in a coarse one, the ratio to the forward pass."},

@@ -308,7 +308,7 @@ std::vector<OperatorFormat> make_operators() {
       {{"coarse", kCoarse},
        infer_coarse,
        {"flops", "traffic", "activations", "exchange", "kernels", "parameters", "backward"}},
-      {{"timed", kTimed}, infer_timed, {"forward", "backward", "gradient"}},
+      {{"timed", kTimed}, infer_timed, {"forward", "backward", "gradient", "collectives"}},
   };
 }
 

@@ -6,6 +6,7 @@
 
 #include "core/input/catalog.hpp"
 #include "core/input/load.hpp"
+#include "models/layers/network.hpp"
 #include "models/parallel/rank_grid.hpp"
 #include "models/parameters/calibrated_runs.hpp"
 #include "models/transformer/transformer.hpp"
@@ -170,6 +171,10 @@ Input choose_software(const Input& input, Scenario& scenario, const Calibration&
   const std::optional<Input> sync = input.find("sync");
   // Another method's settings would not fit the stack's own.
   scenario.sync = parse_sync(!sync ? file.sync : sync->find("method") ? *sync : file.sync.merged(*sync), notes);
+  if (!sync || !sync->has("precision")) {
+    scenario.sync.gradient_scale =
+        std::min(scenario.sync.gradient_scale, scenario.workload->network->reduction.gradient_scale);
+  }
   return file.usual;
 }
 

@@ -14,6 +14,7 @@
 #include "studies/formats/run_format.hpp"
 #include "studies/formats/scenario_format.hpp"
 #include "studies/formats/stack_format.hpp"
+#include "studies/formats/stated_collectives_format.hpp"
 #include "studies/formats/sync_format.hpp"
 #include "studies/formats/trace_format.hpp"
 #include "studies/formats/transformer_format.hpp"
@@ -107,7 +108,8 @@ Json phase_schema() {
 Json workload_definitions() {
   Json definitions;
   define(definitions, {workload_fields(), record_fields(), workload_defaults_fields(), program_fields(), block_fields(),
-                       transformer_fields()});
+                       transformer_fields(), stated_reduction_fields()});
+  definitions["layer_collective"] = item_schema(stated_collective_fields());
   for (const SectionInfo& section : convergence_sections()) definitions[section.name()] = item_schema(section);
   for (const SectionInfo& section : trace_sections())
     definitions[section.name()] = section.name() == "trace" ? object_schema(section) : item_schema(section);

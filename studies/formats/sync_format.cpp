@@ -12,7 +12,6 @@
 namespace epochcast::studies {
 namespace {
 
-constexpr std::array<std::string_view, 4> kGradientPrecisionNames{"fp32", "fp16", "bf16", "fp8"};
 constexpr NumberType::Ceiling kTolerance{.value = 1, .exclusive = true, .refusal = "must be below 1; 0.01 is 1%"};
 
 using SyncKeys = std::vector<std::string_view>;
@@ -69,11 +68,13 @@ void read_bcast_algorithm(const Input& value, SyncSpec& spec) {
   spec.bcast_algorithm = checked_algorithm(value, CollectiveOp::kBcast);
 }
 
-void read_gradient_precision(const Input& value, SyncSpec& spec) {
-  spec.gradient_scale = std::array{1.0, 0.5, 0.5, 0.25}.at(value.choice(kGradientPrecisionNames));
-}
+void read_gradient_precision(const Input& value, SyncSpec& spec) { spec.gradient_scale = parse_gradient_scale(value); }
 
 }  // namespace
+
+double parse_gradient_scale(const Input& precision) {
+  return std::array{1.0, 0.5, 0.5, 0.25}.at(precision.choice(kGradientPrecisionNames));
+}
 
 const Section<SyncSpec>& sync_fields() {
   using F = Field<SyncSpec>;

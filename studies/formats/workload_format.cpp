@@ -26,6 +26,8 @@ const Section<Workload>& training_fields() {
                                               "It sets the update's work and memory."),
               F::stored<&Workload::optimizer_time>("optimizer_time", QuantityType<Seconds>(Sign::kNotNegative),
                                                    "Of one update, as measured."),
+              F::declared("gradient_reduction", section_type("gradient_reduction"),
+                          "How the gradients of timed layers were summed."),
               F::declared("input", section_type("shape"), "The shape of one sample."),
               F::declared("with", section_type("with"), "Values for \"$name\"."),
               F::declared("blocks", {R"({"type": ["object", "null"], "additionalProperties": {"$ref": "@block"}})"},
@@ -37,7 +39,7 @@ const Section<Workload>& training_fields() {
 
 /// It needs no data set.
 void read_transformer(const Input& input, Workload& workload) {
-  for (const char* key : {"layers", "program", "input", "blocks"}) {
+  for (const char* key : {"layers", "program", "input", "blocks", "gradient_reduction"}) {
     if (input.has(key)) input.fail(key, "does not go with `transformer`, which stands for the whole network");
   }
   workload.optimizer = OptimizerKind::kAdam;

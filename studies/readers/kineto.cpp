@@ -8,9 +8,10 @@
 #include <cmath>
 #include <map>
 #include <numeric>
+#include <utility>
 
 #include "core/input/text.hpp"
-#include "studies/readers/kineto_steps.hpp"
+#include "studies/readers/kineto_traffic.hpp"
 #include "studies/readers/log_text.hpp"
 
 namespace epochcast::studies {
@@ -159,51 +160,100 @@ void warn_of_trace_gaps(const KinetoTrace& trace, bool shapes, const LogPlace& f
   }
 }
 
-std::vector<Json> read_kineto(std::string_view text, const LogPlace& file) {
-  const KinetoTrace trace = parse_kineto_trace(text, file);
-  const std::vector<TracedStep> steps = usual_steps(traced_steps(trace, has_weights, file), file);
-  const std::vector<TracedLayer>& layers = steps.back().layers;
-  file.limit(layers.size(), kMostLogRows / 2, "layers in a step");
-  const bool shapes = !layers.front().forward_event->inputs.empty();
-  warn_of_trace_gaps(trace, shapes, file);
-  const double step_s = median_over_steps(steps, [](const TracedStep& step) { return step.length; }) / 1e6;
+/// Makes a row for each pass of each layer, and one for the update.
+class ProfileRows {
+ public:
+  ProfileRows(const KinetoTrace& trace, const std::vector<TracedStep>& steps, const LogPlace& file)
+      : trace_(trace),
+        steps_(steps),
+        with_traffic_(steps_with_usual_traffic(steps, file)),
+        step_s_(median_over_steps(steps, [](const TracedStep& step) { return step.length; }) / 1e6) {}
 
-  std::vector<Json> rows;
-  const auto add_row = [&](const std::string& name, const Json& columns, std::string_view pass, auto pass_of) {
-    Json& row = rows.emplace_back(
-        Json{{"id", fmt::format("{}:{}", name, pass)}, {"layer", name}, {"precision", trace.precision}});
+  /// The one whose shapes and gradients the rows have.
+  [[nodiscard]] const TracedStep& typical_step() const { return *with_traffic_.back(); }
+
+  std::vector<Json> make(bool shapes) && {
+    const std::vector<TracedLayer>& layers = typical_step().layers;
+    const bool gradients_seen = std::ranges::any_of(layers, &TracedLayer::learns);
+    std::optional<std::size_t> trained_pass;
+    for (std::size_t i = 0; i < layers.size(); ++i) {
+      const TracedLayer& layer = layers[i];
+      const std::string_view type = aten_name(*layer.forward_event);
+      const std::string name = fmt::format("{}-{}", type, i + 1);
+      Json columns = {{"op", op_of_aten(type)}};
+      // A layer that communicates works on a part of the tensors whose shapes it records.
+      if (layer.communicates || (shapes && !put_traced_shape(columns, op_of_aten(type), layer)))
+        columns = {{"op", "timed"}};
+      add_row(
+          name, columns, "forward", [i](const TracedStep& step) -> auto& { return step.layers[i].forward; });
+      if (layer.backward_event == nullptr) continue;
+      const bool product = columns["op"] == "conv" || columns["op"] == "dense";
+      const bool first_trained = std::exchange(trained_pass, layer.pass) != layer.pass;  // Its input needs no gradient.
+      // Weights that get no gradient here are frozen or shared, and the trace does not say which kernels ran.
+      if (product && gradients_seen && !layer.learns) columns = {{"op", "timed"}};
+      add_row(
+          name, columns,
+          product && first_trained ? "backward-filter" : "backward", [i](const TracedStep& step) -> auto& {
+            return step.layers[i].backward;
+          });
+      if (layer.gradient_bytes > 0) rows_.back()["gradient_bytes"] = layer.gradient_bytes;
+      if (layer.bucket_bytes > 0) rows_.back()["bucket_bytes"] = layer.bucket_bytes;
+    }
+    add_row(
+        "optimizer", {{"op", "timed"}}, "update", [](const TracedStep& step) -> auto& { return step.update; });
+    rows_.back().update(reduction_columns(typical_step().gradients));
+    return std::move(rows_);
+  }
+
+ private:
+  template <class PassOf>
+  void add_row(const std::string& name, const Json& columns, std::string_view pass, PassOf pass_of) {
+    Json& row = rows_.emplace_back(
+        Json{{"id", fmt::format("{}:{}", name, pass)}, {"layer", name}, {"precision", trace_.precision}});
     row.update(columns);
     row["pass"] = pass;
-    row["time_us"] = median_over_steps(steps, [&](const TracedStep& step) { return pass_of(step).busy; });
-    row["elapsed_us"] = median_over_steps(steps, [&](const TracedStep& step) { return pass_of(step).elapsed; });
+    row["time_us"] = median_over_steps(steps_, [&](const TracedStep& step) { return pass_of(step).busy; });
+    row["elapsed_us"] = median_over_steps(steps_, [&](const TracedStep& step) { return pass_of(step).elapsed; });
     if (row["time_us"] == 0) row["op"] = "timed";  // A view, or the backward pass of a sum.
-    row["trace_step_s"] = step_s;
-    row["trace_ranks"] = trace.ranks;
-  };
-  const auto first_trained = std::ranges::find_if(layers, &TracedLayer::backward_event);
-  const bool gradients_seen =
-      std::ranges::any_of(layers, [](const TracedLayer& layer) { return layer.gradient_bytes > 0; });
-  for (std::size_t i = 0; i < layers.size(); ++i) {
-    const TracedLayer& layer = layers[i];
-    const std::string_view type = aten_name(*layer.forward_event);
-    const std::string name = fmt::format("{}-{}", type, i + 1);
-    Json columns = {{"op", op_of_aten(type)}};
-    if (shapes && !put_traced_shape(columns, op_of_aten(type), layer)) columns = {{"op", "timed"}};
-    add_row(name, columns, "forward", [i](const TracedStep& step) { return step.layers[i].forward; });
-    if (layer.backward_event == nullptr) continue;
-    const bool product = columns["op"] == "conv" || columns["op"] == "dense";
-    const bool filter_only = product && &layer == &*first_trained;  // Its input needs no gradient.
-    // Weights that get no gradient here are frozen or shared, and the trace does not say which kernels ran.
-    if (product && gradients_seen && layer.gradient_bytes == 0) columns = {{"op", "timed"}};
-    add_row(name, columns, filter_only ? "backward-filter" : "backward",
-            [i](const TracedStep& step) { return step.layers[i].backward; });
-    // Without shapes, a bucket's gradients are booked on the layer that completes it.
-    const double gradient = shapes ? layer.gradient_bytes : layer.bucket_bytes;
-    if (gradient > 0) rows.back()["gradient_bytes"] = gradient;
-    if (layer.bucket_bytes > 0) rows.back()["bucket_bytes"] = layer.bucket_bytes;
+    row["trace_step_s"] = step_s_;
+    row["trace_ranks"] = trace_.ranks;
+    if (typical_step().gradients.passes > 1) row["trace_passes"] = typical_step().gradients.passes;
+    if (pass_of(typical_step()).collectives.empty()) return;
+    std::vector<const TracedPass*> passes;
+    passes.reserve(with_traffic_.size());
+    for (const TracedStep* step : with_traffic_) passes.push_back(&pass_of(*step));
+    row["collectives"] = collectives_of_pass(passes, pass == "backward-filter" ? "backward" : pass);
   }
-  add_row("optimizer", {{"op", "timed"}}, "update", [](const TracedStep& step) { return step.update; });
-  return rows;
+
+  const KinetoTrace& trace_;
+  const std::vector<TracedStep>& steps_;
+  std::vector<const TracedStep*> with_traffic_;
+  double step_s_;
+  std::vector<Json> rows_;
+};
+
+/// Where only some steps reduce gradients, the others are passes of the same update, and have no optimiser's step.
+void keep_reducing_steps(std::vector<TracedStep>& steps, const LogPlace& file) {
+  const auto only_accumulates = [](const TracedStep& step) { return step.gradients.reductions.empty(); };
+  const std::size_t all = steps.size();
+  if (std::ranges::all_of(steps, only_accumulates) || std::erase_if(steps, only_accumulates) == 0) return;
+  file.warn(
+      fmt::format("only {} of {} steps reduce their gradients, and are read; if the others accumulate, predict "
+                  "with grad_accumulation",
+                  steps.size(), all));
+}
+
+std::vector<Json> read_kineto(std::string_view text, const LogPlace& file) {
+  const KinetoTrace trace = parse_kineto_trace(text, file);
+  const std::vector<TracedCollective> collectives = traced_collectives(trace);
+  std::vector<TracedStep> steps = usual_steps(traced_steps(trace, collectives, has_weights, file), file);
+  keep_reducing_steps(steps, file);
+  file.limit(steps.back().layers.size(), kMostLogRows / 2, "layers in a step");
+  ProfileRows rows(trace, steps, file);
+  const bool shapes = !rows.typical_step().layers.front().forward_event->inputs.empty();
+  warn_of_trace_gaps(trace, shapes, file);
+  check_traffic(trace, rows.typical_step(), file);
+  return std::move(rows).make(shapes);
 }
 
 }  // namespace

@@ -9,54 +9,50 @@
 
 #include "core/input/strict_json.hpp"
 #include "core/input/text.hpp"
+#include "platforms/placement.hpp"
+#include "studies/readers/kineto_fields.hpp"
 #include "studies/readers/log_text.hpp"
 
 namespace epochcast::studies {
 namespace {
 
-const Json& trace_member(const Json& object, const char* key) {
-  static const Json missing;
-  const auto found = object.find(key);
-  return found == object.end() ? missing : *found;
+bool multiplies_matrices(std::string_view name) {
+  static const std::set<std::string_view> products{"aten::convolution", "aten::conv1d", "aten::conv2d", "aten::conv3d",
+                                                   "aten::linear",      "aten::matmul", "aten::mm",     "aten::addmm",
+                                                   "aten::bmm",         "aten::baddbmm"};
+  return products.contains(name);
 }
 
-std::string_view trace_text(const Json& value) {
-  return value.is_string() ? value.get_ref<const std::string&>() : std::string_view();
-}
+/// A thread's number was text in 2021.
+std::size_t thread_of(const Json& event) { return std::hash<Json>()(trace_member(event, "tid")); }
 
-std::optional<double> trace_number(const Json& value) {
-  constexpr double kLargest = 1e18;
-  const std::optional<double> number = value.is_number() ? value.get<double>() : parse_number(trace_text(value));
-  return number && *number >= 0 && *number <= kLargest ? number : std::nullopt;
-}
-
-/// `[64, 3, 7, 7]`, as a list or as text. Empty for anything else.
-TraceShape trace_shape(const Json& value) {
-  constexpr std::size_t kMostAxes = 8;
-  constexpr double kLongest = 1e9;
-  std::vector<std::optional<double>> extents;
-  if (value.is_array()) std::transform(value.begin(), value.end(), std::back_inserter(extents), trace_number);
-  if (std::string_view text = trace_text(value); !text.empty()) {
-    if (text.starts_with('[')) text = text.substr(1, text.size() - 2);
-    for (const std::string_view piece : split(text, ',')) extents.push_back(parse_number(piece));
+/// Marks the backends' own records, and whatever runs on the threads that only serve a backend.
+void mark_backend_events(KinetoTrace& trace) {
+  using enum CollectiveRecord::Level;
+  std::set<std::size_t> serving;
+  std::set<std::size_t> training;
+  for (HostEvent& event : trace.host) {
+    if (event.backward || event.name.starts_with("ProfilerStep#") || event.name.starts_with("Optimizer.step"))
+      training.insert(event.thread);
+    if (!event.record) continue;
+    const CollectiveRecord::Level level = trace.records[*event.record].level;
+    event.of_backend = level == kLaunch || level == kHostBackend;
+    if (level == kHostBackend) serving.insert(event.thread);
   }
-  TraceShape shape;
-  for (const std::optional<double>& extent : extents) {
-    if (!extent || *extent < 0 || *extent > kLongest || extents.size() > kMostAxes) return {};
-    shape.push_back(static_cast<Count>(*extent));
+  for (HostEvent& event : trace.host)
+    event.of_backend = event.of_backend || (serving.contains(event.thread) && !training.contains(event.thread));
+}
+
+/// A backend's record can outlast its call, and so encloses nothing.
+void find_parents(std::vector<HostEvent>& events) {
+  std::map<std::size_t, std::vector<std::size_t>> open_on_thread;
+  for (std::size_t index = 0; index < events.size(); ++index) {
+    HostEvent& event = events[index];
+    std::vector<std::size_t>& open = open_on_thread[event.thread];
+    while (!open.empty() && events[open.back()].end <= event.start) open.pop_back();
+    if (!open.empty()) event.parent = open.back();
+    if (!event.of_backend || mentions(event.name, "::")) open.push_back(index);
   }
-  return shape;
-}
-
-std::vector<TraceShape> trace_shapes(const Json& list) {
-  std::vector<TraceShape> shapes;
-  if (list.is_array()) std::transform(list.begin(), list.end(), std::back_inserter(shapes), trace_shape);
-  return shapes;
-}
-
-double bytes_of_type(std::string_view type) {
-  if (mentions(type, "Half") || mentions(type, "BFloat16")) return 2;
-  return type == "double" || type == "Double" ? 8 : 4;
 }
 
 /// Takes the events one at a time, so that a large trace is never in memory as JSON.
@@ -72,13 +68,22 @@ class TraceCollector {
     const Json& args = trace_member(event, "args");
     const std::optional<double> correlation = trace_number(trace_member(args, "correlation"));
     if (category == "cpu_op" || category == "operator" || category == "user_annotation") {
-      add_host({.name = std::string(name), .start = *start, .end = *start + *length}, args);
+      add_host({.name = std::string(name),
+                .start = *start,
+                .end = *start + *length,
+                .thread = thread_of(event),
+                .annotation = category == "user_annotation" || name.starts_with("autograd::engine")},
+               args);
     } else if (correlation && (category.ends_with("runtime") || category == "cuda_driver")) {
       launches_[*correlation] = *start;
     } else if (correlation && (category == "kernel" || category.ends_with("memcpy") || category.ends_with("memset"))) {
-      kernels_.emplace_back(*correlation, DeviceEvent{0, *start, *start + *length, name.starts_with("nccl")});
+      if (const std::optional<CollectiveRecord> record = record_of_kernel(name, args)) {
+        collectives_.emplace_back(*correlation, CollectiveKernel{std::nullopt, *start, *start + *length, *record});
+      } else {
+        kernels_.emplace_back(*correlation, DeviceEvent{0, *start, *start + *length, mentions(name, "HtoD")});
+      }
       if (category == "kernel") devices_.insert(trace_number(trace_member(args, "device")).value_or(0));
-      if (mentions(name, "tf32") && trace_.precision == "fp32") trace_.precision = "tf32";
+      tf32_ = tf32_ || mentions(name, "tf32");
     }
   }
 
@@ -87,8 +92,13 @@ class TraceCollector {
     if (!devices_.empty() && *devices_.begin() < static_cast<double>(device_names_.size())) {
       trace_.device_name = device_names_[static_cast<std::size_t>(*devices_.begin())];
     }
-    trace_.ranks =
-        static_cast<Count>(trace_number(trace_member(trace_member(rest, "distributedInfo"), "world_size")).value_or(1));
+    trace_.precision = precision();
+    read_ranks(trace_member(rest, "distributedInfo"));
+    for (auto& [correlation, kernel] : collectives_) {
+      if (const auto launch = launches_.find(correlation); launch != launches_.end()) kernel.launched = launch->second;
+      trace_.collective_kernels.push_back(kernel);
+    }
+    std::ranges::stable_sort(trace_.collective_kernels, {}, &CollectiveKernel::start);
     for (auto& [correlation, kernel] : kernels_) {
       const auto launch = launches_.find(correlation);
       if (launch == launches_.end()) continue;  // Launched before the profile began.
@@ -100,6 +110,8 @@ class TraceCollector {
     std::stable_sort(trace_.host.begin(), trace_.host.end(), [](const HostEvent& a, const HostEvent& b) {
       return std::pair(a.start, -a.end) < std::pair(b.start, -b.end);
     });
+    mark_backend_events(trace_);
+    find_parents(trace_.host);
     return std::move(trace_);
   }
 
@@ -108,22 +120,37 @@ class TraceCollector {
     if (const auto sequence = trace_number(trace_member(args, "Sequence number")))
       event.sequence = static_cast<Count>(*sequence);
     event.backward = event.sequence && trace_number(trace_member(args, "Fwd thread id")) > 0;
-    event.inputs = trace_shapes(trace_member(args, args.contains("Input dims") ? "Input dims" : "Input Dims"));
+    event.inputs = trace_shapes(input_dims(args));
     event.arguments = trace_shapes(trace_member(args, "Concrete Inputs"));
-    const Json& types = trace_member(args, "Input type");
-    const std::string_view type = types.is_array() && !types.empty() ? trace_text(types[0]) : "";
-    event.element_bytes = bytes_of_type(type);
-    if (event.name == "aten::convolution" || event.name == "aten::addmm") {
-      if (event.element_bytes == 2) trace_.precision = mentions(type, "Half") ? "mixed-fp16" : "bf16";
-      if (event.element_bytes == 8) trace_.precision = "fp64";
-    }
-    if (trace_member(args, "Collective name") == "allreduce") {
-      event.reduced_bytes = trace_number(trace_member(args, "In msg nelems")).value_or(0) *
-                            bytes_of_type(trace_text(trace_member(args, "dtype")));
-    } else if (event.name.ends_with(":all_reduce") && !event.inputs.empty() && event.inputs[0].size() == 1) {
-      event.reduced_bytes = static_cast<double>(event.inputs[0][0]) * event.element_bytes;
+    event.elements = input_elements(args, 0).value_or(0);
+    const std::optional<ElementType> type = input_type(args, 0);
+    event.type = type.value_or(ElementType());
+    if (type && !type->counts && multiplies_matrices(event.name))
+      ++products_[type->bytes == 8 ? "fp64" : type->precision];
+    if (const std::optional<CollectiveRecord> record = record_of_event(event.name, args)) {
+      event.record = trace_.records.size();
+      trace_.records.push_back(*record);
     }
     trace_.host.push_back(std::move(event));
+  }
+
+  /// Under autocast a product is recorded in fp32 as it is called, and again in 16 bits as it runs.
+  std::string_view precision() {
+    if (products_["bf16"] + products_["fp16"] > 0)
+      return products_["bf16"] >= products_["fp16"] ? "bf16" : "mixed-fp16";
+    if (products_["fp64"] > products_["fp32"]) return "fp64";
+    return tf32_ ? "tf32" : "fp32";
+  }
+
+  /// Where the trace does not state the job's size, its largest group does.
+  void read_ranks(const Json& info) {
+    for (const CollectiveRecord& record : trace_.records) trace_.ranks = std::max(trace_.ranks, record.group_ranks);
+    if (const std::optional<double> stated = trace_number(trace_member(info, "world_size")))
+      trace_.ranks = static_cast<Count>(std::clamp<double>(*stated, 1, kMostRanks));
+    for (const Json& group : trace_member(info, "pg_config")) {
+      const double size = trace_number(trace_member(group, "pg_size")).value_or(0);
+      trace_.has_subgroups = trace_.has_subgroups || (size > 1 && size < static_cast<double>(trace_.ranks));
+    }
   }
 
   KinetoTrace trace_;
@@ -131,6 +158,9 @@ class TraceCollector {
   std::set<double> devices_;
   std::map<double, double> launches_;
   std::vector<std::pair<double, DeviceEvent>> kernels_;
+  std::vector<std::pair<double, CollectiveKernel>> collectives_;
+  std::map<std::string_view, std::size_t> products_;  ///< By precision.
+  bool tf32_ = false;
 };
 
 }  // namespace

@@ -169,7 +169,8 @@ TableColumns layers_columns() {
                          "stride_h stride_w pad_d pad_h pad_w pad_end_d pad_end_h pad_end_w output_pad_d output_pad_h "
                          "output_pad_w dilation_d dilation_h dilation_w time_us forward_ms time_s "
                          // Of a profile.
-                         "layer elapsed_us trace_step_s trace_ranks gradient_bytes bucket_bytes",
+                         "layer elapsed_us trace_step_s trace_ranks gradient_bytes bucket_bytes collectives "
+                         "trace_passes reduction_kind reduction_ranks reduction_stride reduction_precision",
                          ' '),
           .measured = measured,
           .synonyms = {precision_synonym(), count_synonym("batch", "batch_?size|bs"), time_us_synonym()},
