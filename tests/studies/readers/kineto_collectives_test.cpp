@@ -8,7 +8,8 @@ namespace {
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-/// Writes a trace in which the host takes no time between one operator and the next.
+/// Writes a trace in which the host takes no time between one operator and the next. Where a step starts with a
+/// collective, the 10 us until the host launches the first layer are no wait.
 class GpuTrace {
  public:
   explicit GpuTrace(Count ranks = 16) : root_{{"distributedInfo", {{"world_size", ranks}}}} {}
@@ -28,7 +29,7 @@ class GpuTrace {
                std::string_view kernel_name = "gemm") {
     event("cpu_op", name, host, 10, std::move(args));
     device = std::max(device, host);
-    kernel(kernel_name, host + 1, device, length);
+    kernel(kernel_name, host, device, length);
     device += length;
     host += 10;
     return *this;
@@ -91,7 +92,7 @@ TEST(KinetoCollectives, AnAllToAllIsNoCompute) {
   GpuTrace trace;
   trace.collective("all_to_allv", 3000, 7000).forward(1, 300).collective("all_to_allv", 3000, 6000).backward(1, 500);
   const Reading reading = trace.collective("allreduce", 50'000, 900).update().read();
-  EXPECT_EQ(reading.column("elapsed_us"), "300 500 40");
+  EXPECT_EQ(reading.column("elapsed_us"), "310 500 40");
   EXPECT_EQ(reading.column("gradient_bytes"), "- 200000 -");
   EXPECT_EQ(collectives_of(reading), "alltoall 12000 B forward; alltoall 12000 B backward");
   EXPECT_THAT(reading.warnings, IsEmpty());
@@ -114,7 +115,7 @@ TEST(KinetoCollectives, ASlowHostIsNotWaitingForTheCollectiveBesideIt) {
   trace.event("cpu_op", "aten::index_put_", 45, 955);
   trace.host = 1000;
   const Reading reading = trace.backward(1, 10).collective("allreduce", 50'000, 900).update().read();
-  EXPECT_EQ(reading.column("elapsed_us"), "10 20 10 980 30");
+  EXPECT_EQ(reading.column("elapsed_us"), "10 20 10 980 40");
 }
 
 TEST(KinetoCollectives, AccumulatedPassesCountOnceAndOnTheLast) {
@@ -199,7 +200,7 @@ TEST(KinetoCollectives, APrefetchedGatherOverlapsTheLayerBeforeIt) {
   trace.device = 1800;
   trace.forward(2, 200).backward(2, 400).collective("_reduce_scatter_base", 50'016, 600).backward(1, 500);
   const Reading reading = trace.collective("_reduce_scatter_base", 50'016, 600).update().read();
-  EXPECT_EQ(reading.column("elapsed_us"), "300 500 200 400 40");
+  EXPECT_EQ(reading.column("elapsed_us"), "310 500 200 400 40");
   EXPECT_EQ(collectives_of(reading), "allgather 100000 B forward; allgather 100000 B forward 300 us");
   EXPECT_EQ(reading.column("gradient_bytes"), "- 200064 - 200064 -");
   EXPECT_EQ(reading.column("reduction_kind"), "- - - - reduce-scatter");
@@ -224,7 +225,7 @@ TEST(KinetoCollectives, TheFormatOf2021HasOnlyTheBackendsRecord) {
   trace.op("nccl:all_gather", 3000, GpuTrace::tensor(10), "ncclKernel_AllGather").forward(1, 300).backward(1, 500);
   trace.op("nccl:all_reduce", 900, GpuTrace::tensor(50'000, "c10::Half"), "ncclKernel_AllReduce");
   const Reading reading = trace.update().read();
-  EXPECT_EQ(reading.column("elapsed_us"), "300 500 40");
+  EXPECT_EQ(reading.column("elapsed_us"), "310 500 40");
   EXPECT_EQ(collectives_of(reading), "allgather 640 B forward");
   EXPECT_EQ(reading.column("gradient_bytes"), "- 100000 -");
 }
@@ -233,7 +234,7 @@ TEST(KinetoCollectives, AKernelWithoutACallIsStillNoCompute) {
   GpuTrace trace;
   trace.op("custom::gather", 3000, Json::object(), "ncclDevKernel_AllGather_RING_LL").forward(1, 300).backward(1, 500);
   const Reading reading = trace.op("custom::reduce", 900, Json::object(), "ncclDevKernel_AllReduce").update().read();
-  EXPECT_EQ(reading.column("elapsed_us"), "300 500 40");
+  EXPECT_EQ(reading.column("elapsed_us"), "310 500 40");
   EXPECT_EQ(reading.column("gradient_bytes"), "- 200000 -");
   EXPECT_EQ(collectives_of(reading), "allgather 0 B forward");
   EXPECT_THAT(reading.warnings, HasSubstr("1 of a step's collectives have no recorded size"));
