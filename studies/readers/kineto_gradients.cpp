@@ -52,8 +52,11 @@ Reductions likely_reductions(const Reductions& alike, const HeldGradients& held,
   std::ranges::copy_if(alike, std::back_inserter(chosen),
                        [](const CollectiveAfterLayer& each) { return each.collective->caller == kGradientHook; });
   double covered = total_elements(chosen);
+  const bool hooked = !chosen.empty();
   for (const CollectiveAfterLayer& each : alike) {
-    if (each.collective->caller != kOther || (held.elements() > 0 && covered >= held.elements())) continue;
+    // Without a hook to go by, a sum that overshoots the shapes shows that they miss some gradients.
+    const bool complete = covered >= held.elements() && (hooked || covered <= held.elements() * (1 + kPaddingShare));
+    if (each.collective->caller != kOther || (held.elements() > 0 && complete)) continue;
     if (const std::optional<double> size = each.collective->elements) {
       const bool other_use = *size <= kMostElementsOfMetric || forward_sizes.contains({each.collective->kind, *size});
       if (other_use && !held.by_size().contains(*size)) continue;

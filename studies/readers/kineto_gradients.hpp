@@ -9,6 +9,9 @@
 
 namespace epochcast::studies {
 
+/// FSDP pads its buffers a little, so sizes agree if they are within this share of each other.
+inline constexpr double kPaddingShare = 0.01;
+
 /// What one AccumulateGrad added to a parameter's gradient.
 struct AccumulatedGradient {
   std::size_t layer;

@@ -257,9 +257,10 @@ class StepSplitter {
   /// A layer without a backward node goes with the next one that has one.
   void put_last_pass_first() {
     std::size_t pass = passes_.empty() ? 0 : passes_.size() - 1;
-    for (auto layer = step_.layers.rbegin(); layer != step_.layers.rend(); ++layer) {
-      if (layer->backward_event != nullptr) pass = layer->pass;
-      layer->pass = pass;
+    for (std::size_t left = step_.layers.size(); left > 0; --left) {
+      TracedLayer& layer = step_.layers[left - 1];
+      if (layer.backward_event != nullptr) pass = layer.pass;
+      layer.pass = pass;
     }
     std::ranges::stable_sort(step_.layers, std::greater(), &TracedLayer::pass);
   }

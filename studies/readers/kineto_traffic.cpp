@@ -14,9 +14,6 @@
 namespace epochcast::studies {
 namespace {
 
-/// FSDP pads its buffers a little, so sizes agree if they are within this share of each other.
-constexpr double kPaddingShare = 0.01;
-
 std::string_view traced_kind_name(const TracedCollective& collective) {
   return TraceNode::kKindNames.at(static_cast<std::size_t>(collective.kind));
 }

@@ -130,6 +130,18 @@ TEST(KinetoCollectives, AccumulatedPassesCountOnceAndOnTheLast) {
   EXPECT_EQ(alone.column("gradient_bytes"), "- 200000 - - - - -");
 }
 
+TEST(KinetoCollectives, RecordedBucketsCountWhereTheShapesMissGradients) {
+  const auto read = [](Count first_bucket) {
+    GpuTrace trace;
+    trace.forward(1, 300).backward(1, 500).collective("allreduce", first_bucket, 900);
+    return trace.collective("allreduce", 30'000, 600).update().read();
+  };
+  EXPECT_EQ(read(70'000).column("gradient_bytes"), "- 400000 -");
+  // Once the gradients are covered, a further sum is of something else.
+  EXPECT_EQ(read(50'000).column("gradient_bytes"), "- 200000 -");
+  EXPECT_EQ(collectives_of(read(50'000)), "allreduce 120000 B update");
+}
+
 TEST(KinetoCollectives, StepsThatOnlyAccumulateAreLeftOut) {
   GpuTrace trace;
   trace.forward(1, 300).backward(1, 500).collective("allreduce", 50'000, 900, {{"dtype", "Half"}}).update();
