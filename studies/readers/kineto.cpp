@@ -160,6 +160,13 @@ void warn_of_trace_gaps(const KinetoTrace& trace, bool shapes, const LogPlace& f
   }
 }
 
+/// A compression hook may start late, and its calls may go unrecorded in some steps.
+const TracedStep* last_with_most_reductions(const std::vector<const TracedStep*>& steps) {
+  return *std::max_element(steps.rbegin(), steps.rend(), [](const TracedStep* a, const TracedStep* b) {
+    return a->gradients.reductions.size() < b->gradients.reductions.size();
+  });
+}
+
 /// Makes a row for each pass of each layer, and one for the update.
 class ProfileRows {
  public:
@@ -167,10 +174,11 @@ class ProfileRows {
       : trace_(trace),
         steps_(steps),
         with_traffic_(steps_with_usual_traffic(steps, file)),
+        typical_(last_with_most_reductions(with_traffic_)),
         step_s_(median_over_steps(steps, [](const TracedStep& step) { return step.length; }) / 1e6) {}
 
   /// The one whose shapes and gradients the rows have.
-  [[nodiscard]] const TracedStep& typical_step() const { return *with_traffic_.back(); }
+  [[nodiscard]] const TracedStep& typical_step() const { return *typical_; }
 
   std::vector<Json> make(bool shapes) && {
     const std::vector<TracedLayer>& layers = typical_step().layers;
@@ -228,6 +236,7 @@ class ProfileRows {
   const KinetoTrace& trace_;
   const std::vector<TracedStep>& steps_;
   std::vector<const TracedStep*> with_traffic_;
+  const TracedStep* typical_;
   double step_s_;
   std::vector<Json> rows_;
 };

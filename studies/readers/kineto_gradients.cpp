@@ -116,6 +116,7 @@ void book_gradients(const HeldGradients& held, const Reductions& reductions, Ste
     if (recorded == 0) by_precision[gradient.type.precision] += sum - before;
   }
   step.recorded += recorded;
+  if (recorded > 0 && total_elements(reductions) < held.elements()) step.fewer_numbers = true;
   step.reductions.insert(step.reductions.end(), reductions.begin(), reductions.end());
 }
 

@@ -41,6 +41,7 @@ struct StepGradients {
   std::vector<CollectiveAfterLayer> reductions;  ///< The collectives that summed them.
   double accumulated = 0;                        ///< The bytes by the shapes, in all passes together.
   double recorded = 0;                           ///< The bytes of the reductions.
+  bool fewer_numbers = false;                    ///< The reductions carry fewer numbers than the gradients have.
   std::size_t passes = 0;                        ///< That gave gradients.
   std::string_view precision = "fp32";           ///< Of most of the bytes.
 };

@@ -46,8 +46,13 @@ void warn_of_gradients(const StepGradients& gradients, const LogPlace& file) {
   const std::string passes = gradients.passes > 1 ? fmt::format(" in a step's {} passes", gradients.passes) : "";
   const std::string shapes = fmt::format("gradients: the shapes give {:.0f} B{}", gradients.accumulated, passes);
   if (gradients.recorded > 0) {
-    file.warn(fmt::format("{}, but the recorded {} has {:.0f} B, which is used", shapes,
-                          traced_kind_name(*gradients.reductions.back().collective), booked));
+    const TracedCollective& reduction = *gradients.reductions.back().collective;
+    const bool may_lack_calls = gradients.fewer_numbers && reduction.carrier == TracedCollective::Carrier::kHost;
+    file.warn(fmt::format("{}, but the recorded {} has {:.0f} B, which is used{}", shapes, traced_kind_name(reduction),
+                          booked,
+                          may_lack_calls ? "; it may be too little, as the profiler misses calls that a hook such as "
+                                           "PowerSGD's makes on gloo's threads"
+                                         : ""));
   } else {
     file.warn(fmt::format("{}, which are taken to accumulate into the same {:.0f} B", shapes, booked));
   }

@@ -9,6 +9,7 @@ import sys
 import time
 from datetime import timedelta
 from pathlib import Path
+from unittest import mock
 
 import torch
 import torch.distributed as dist
@@ -126,7 +127,16 @@ def fp16_hook():
 
 @setup
 def power_sgd():
-    return hooked(powerSGD_hook.PowerSGDState(None, start_powerSGD_iter=2), powerSGD_hook.powerSGD_hook)
+    """Each all-reduce ends before the hook goes on. Its next would else be on gloo's thread, and go unrecorded."""
+    all_reduce = dist.all_reduce
+
+    def finished(*arguments, **options):
+        work = all_reduce(*arguments, **options)
+        work.get_future().wait()
+        return work
+
+    update = hooked(powerSGD_hook.PowerSGDState(None, start_powerSGD_iter=2), powerSGD_hook.powerSGD_hook)
+    return mock.patch.object(dist, "all_reduce", finished)(update)
 
 
 @setup

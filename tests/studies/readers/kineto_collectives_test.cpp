@@ -1,5 +1,7 @@
 // Traces in the form that PyTorch writes on GPUs, with times that can be added up by hand.
 
+#include <boost/algorithm/string/replace.hpp>
+
 #include "tests/studies/readers/reading.hpp"
 
 namespace epochcast::tests {
@@ -151,6 +153,13 @@ TEST(KinetoCollectives, StepsThatOnlyAccumulateAreLeftOut) {
   EXPECT_THAT(reading.warnings, HasSubstr("only 1 of 2 steps reduce their gradients"));
 }
 
+TEST(KinetoCollectives, TheStepWithMostReductionsGivesTheGradients) {
+  GpuTrace trace;
+  trace.forward(1, 300).backward(1, 500).collective("allreduce", 1000, 90).collective("allreduce", 50, 60).update();
+  const Reading reading = trace.forward(2, 300).backward(2, 500).collective("allreduce", 1000, 90).update().read();
+  EXPECT_EQ(reading.column("gradient_bytes"), "- 4200 -");
+}
+
 TEST(KinetoCollectives, AMetricInOneStepIsNotInEveryStep) {
   GpuTrace trace;
   for (Count step = 1; step <= 3; ++step) {
@@ -259,6 +268,9 @@ TEST(KinetoCollectives, GlooIsFollowedToItsOwnThread) {
   EXPECT_EQ(collectives_of(reading), "allgather 1600 B forward");
   EXPECT_EQ(reading.column("gradient_bytes"), "- 6000 -");
   EXPECT_THAT(reading.warnings, HasSubstr("the shapes give 12000 B, but the recorded allreduce has 6000 B"));
+  EXPECT_THAT(reading.warnings, testing::Not(HasSubstr("too little")));
+  const std::string low_rank = boost::replace_all_copy(sample_log("kineto-gloo.json"), "[3000]", "[130]");
+  EXPECT_THAT(read_text(low_rank).warnings, HasSubstr("260 B, which is used; it may be too little"));
 }
 
 }  // namespace
