@@ -57,6 +57,7 @@ class LayoutCheck {
     constexpr Count kChunksWithoutLayer = 3;
     const Parallelism& p = parallel_;
     const Count stage = targets_.ranks / p.pipeline;
+    const Count head_ranks = p.tensor * p.context_head_parts();
     return require(model.heads % p.tensor == 0, "tensor_parallel", "{} does not divide the {} heads", p.tensor,
                    model.heads) &&
            require(model.latent() || model.kv_heads % p.tensor == 0 || p.tensor % model.kv_heads == 0,
@@ -67,6 +68,11 @@ class LayoutCheck {
            require(model.heads / p.tensor % p.context_head_parts() == 0, "context_parallel",
                    "{} does not divide the {} heads of a tensor rank, as context_exchange all-to-all needs", p.context,
                    model.heads / p.tensor) &&
+           require(model.latent() || model.kv_heads % head_ranks == 0 || head_ranks % model.kv_heads == 0,
+                   "context_parallel",
+                   "context_exchange all-to-all deals the heads to {} ranks, which neither divides the {} key-value "
+                   "heads nor is a multiple of them",
+                   head_ranks, model.kv_heads) &&
            require(p.chunks() <= model.layers + kChunksWithoutLayer, "pipeline_parallel",
                    "pipeline_parallel {} x virtual_stages {} is more than the {} layers", p.pipeline, p.virtual_stages,
                    model.layers) &&

@@ -215,6 +215,12 @@ def test_ring_attention_traffic():
     assert run.sent["context_bytes"] == pytest.approx(3 * 100_663_296)
 
 
+def test_all_to_all_attention_must_deal_the_key_value_heads_evenly():
+    model = dict(LLAMA3_8B, layers=1, hidden=6144, heads=48, kv_heads=12)
+    with pytest.raises(epochcast.InputError, match="to 8 ranks, which neither divides the 12 key-value heads"):
+        predict(model, machine(devices=8), devices=8, global_batch=1, context_parallel=8, context_exchange="all-to-all")
+
+
 @pytest.mark.parametrize(("ranks", "kv_heads"), [(4, 8), (16, 16)])
 def test_all_to_all_attention_blocks_for_its_traffic_and_does_the_work_of_a_ring(ranks, kv_heads):
     keys = {"devices": ranks, "global_batch": 1, "context_parallel": ranks, "sequence_length": 32768}
