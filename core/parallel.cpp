@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "core/errors.hpp"
+#include "core/input/files_read.hpp"
 
 namespace epochcast::core {
 namespace {
@@ -57,7 +58,8 @@ void parallel_for(std::size_t count, const std::function<void(std::size_t)>& wor
   {
     std::vector<std::jthread> others;
     for (std::size_t t = 1; t < threads; ++t) {
-      others.emplace_back([&] {
+      others.emplace_back([&, files = FilesRead::of_this_thread()] {
+        const FilesRead::Scope reading(files);
         const InterruptScope scope([&] {
           if (failed) throw Interrupted();
         });

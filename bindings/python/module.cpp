@@ -101,7 +101,9 @@ py::tuple run_from_python(const std::string& name, const std::string& arguments,
   }
   py::list warnings;
   for (const std::string& warning : session.notes.warnings) warnings.append(python_text(warning));
-  return py::make_tuple(result, warnings);
+  py::list files_read;
+  for (const std::string& path : session.files_read.paths()) files_read.append(py::bytes(path));
+  return py::make_tuple(result, warnings, files_read);
 }
 
 py::str render_for_python(const std::string& name, const std::string& text) {

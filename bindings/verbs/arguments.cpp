@@ -14,6 +14,7 @@ Json run_verb(const Verb& verb, const Input& arguments, Session& session) {
   names.reserve(verb.options.size());
   for (const Option& option : verb.options) names.push_back(option.name);
   arguments.allow(names);
+  const FilesRead::Scope reading(&session.files_read);
   Json result = verb.run(arguments, session);
   const auto collect = [&](const Json& row) {
     if (!row.is_object() || !row.contains("warnings") || session.notes.warnings.size() >= kMostWarnings) return;

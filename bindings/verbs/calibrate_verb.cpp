@@ -7,6 +7,15 @@
 namespace epochcast::bindings {
 namespace {
 
+/// A calibration is the one input that may be replaced: that is how rows are added to it.
+void check_output(const std::string& path) {
+  try {
+    refuse_overwriting_input(path);
+  } catch (const InputError&) {
+    if (!holds_calibration(path)) throw;
+  }
+}
+
 Json run_calibrate(const Input& arguments, Session& session) {
   const bool from_scratch = arguments.flag_or("from_scratch", false);
   if (from_scratch && arguments.has("calibration"))
@@ -17,6 +26,7 @@ Json run_calibrate(const Input& arguments, Session& session) {
   const bool again = start.recipe().has("rows") && arguments.json().value("tables", Json::array()).empty();
   std::vector<Input> rows = again ? std::vector<Input>() : rows_argument(arguments, "tables", session.notes);
   if (const std::optional<Input> domain = arguments.find("domain")) keep_domain(*domain, rows);
+  check_output(output);
   Calibrated result = again ? calibrate_again(start, session.notes, session.progress)
                       : arguments.flag_or("pool", false)
                           ? calibrate_pooled(rows, start, session.notes, session.progress)
@@ -25,6 +35,7 @@ Json run_calibrate(const Input& arguments, Session& session) {
   if (text.size() > kLargestJsonBytes)
     throw InputError(
         "the calibration would be larger than the limit of 64 MiB on a file; fit fewer rows, or add --pool");
+  check_output(output);  // The fit has read the files that the rows name.
   write_file(output, text);
   result.report["output"] = output;
   result.report["warnings"] = session.notes.warnings;

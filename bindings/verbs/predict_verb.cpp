@@ -41,6 +41,7 @@ Json predict_with_timeline(const Input& scenario, const Calibration& calibration
     tracks.clear();
     for (const auto& phase : result["phases"].items()) tracks.push_back(phase.key());
   }
+  refuse_overwriting_input(file.path());
   write_file(file.path(), compact_json(trace_events(timelines.front(), tracks, title)) + '\n');
   return result;
 }

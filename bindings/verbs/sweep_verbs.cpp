@@ -56,7 +56,9 @@ std::shared_ptr<RowFile> row_file_for(const std::optional<Input>& output, const 
   if (path.empty() || (std::filesystem::exists(path, ignored) && !std::filesystem::is_regular_file(path, ignored))) {
     output->fail(quoted(path) + " is not a plain file");
   }
-  return std::make_shared<RowFile>(path + ".partial", grid.fingerprint());
+  const std::string fingerprint = grid.fingerprint();  // It reads every file that any point names.
+  for (const std::string& written : {path, path + ".partial", path + ".tmp"}) refuse_overwriting_input(written);
+  return std::make_shared<RowFile>(path + ".partial", fingerprint);
 }
 
 Json run_sweep(const Input& arguments, Session& session) {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "bindings/namespace.hpp"
+#include "core/input/files_read.hpp"
 #include "core/input/input.hpp"
 #include "core/notes.hpp"
 #include "core/parallel.hpp"
@@ -40,6 +41,7 @@ struct Session {
   std::shared_ptr<const RowFile> many_rows;
   /// If set, a sweep takes its rows from here. See RemotePoints.
   std::function<std::vector<Json>(std::size_t first, std::size_t total)> remote_points;
+  FilesRead files_read;
 };
 
 /// A question that the command line and Python both ask. A new verb is one file, and one line in verbs.cpp.

@@ -12,11 +12,13 @@
 #include <system_error>
 
 #include "core/errors.hpp"
+#include "core/input/files_read.hpp"
 
 namespace epochcast::core {
 
 std::string read_file(const std::string& path, std::size_t limit, bool* truncated) {
   const auto fail = [&](std::string_view cause) { throw InputError(fmt::format("{}: {}", path, cause)); };
+  note_file_read(path);
   const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(gzopen(path.c_str(), "rbe"), gzclose);
   if (!file) fail("cannot open: " + std::generic_category().message(errno));
   std::string text;

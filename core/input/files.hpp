@@ -13,7 +13,7 @@ inline constexpr std::size_t kLargestLogBytes = std::size_t{512} << 20U;
 /// A gzip stream that ends early is an error, unless `truncated` is given to be told of it.
 std::string read_file(const std::string& path, std::size_t limit, bool* truncated = nullptr);
 
-/// Replaces the file whole, or leaves it as it was.
+/// Replaces the file whole, or leaves it as it was. Call refuse_overwriting_input() first.
 void write_file(const std::string& path, std::string_view text);
 
 }  // namespace epochcast::core

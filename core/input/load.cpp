@@ -10,6 +10,7 @@
 #include "core/fork_safe_mutex.hpp"
 #include "core/input/catalog.hpp"
 #include "core/input/files.hpp"
+#include "core/input/files_read.hpp"
 #include "core/input/text.hpp"
 
 namespace epochcast::core {
@@ -50,7 +51,10 @@ Input load_file(const std::string& path, const ForeignFormat* foreign) {
   const bool folder = foreign != nullptr && std::filesystem::is_directory(path, ignored);
   const std::filesystem::path place =
       folder ? std::filesystem::path(path) / foreign->file_name : std::filesystem::path(path);
-  Input file = Input::parse(read_file(place, kLargestJsonBytes), place, place.parent_path());
+  const auto read = [&] { return read_file(place, kLargestJsonBytes); };
+  FilesRead* command = FilesRead::of_this_thread();
+  Input file =
+      Input::parse(command != nullptr ? *command->first_text(place, read) : read(), place, place.parent_path());
   if (foreign != nullptr && foreign->recognises(file)) return foreign->convert(file, place);
   if (!file.find("schema")) file.fail("schema", R"(is missing; start the file with "schema": 1)");
   check_schema(file);

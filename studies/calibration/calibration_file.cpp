@@ -139,4 +139,13 @@ Calibration open_calibration_file(const std::string& path) {
   return open_calibration(file);
 }
 
+bool holds_calibration(const std::string& path) {
+  try {
+    const Input file = Input::parse(read_file(path, kLargestJsonBytes), path);
+    return file.is_object() && file.has("schema") && (file.has("domains") || file.has("rows"));
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
 }  // namespace epochcast::studies

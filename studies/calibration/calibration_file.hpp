@@ -23,4 +23,7 @@ Calibration open_calibration(const Input& object);
 /// The same for a file, which must state its format.
 Calibration open_calibration_file(const std::string& path);
 
+/// Whether the file has the form of a calibration, of any release. It is not opened as one.
+bool holds_calibration(const std::string& path);
+
 }  // namespace epochcast::studies

@@ -14,6 +14,7 @@
 #include "core/input/text.hpp"
 #include "models/parameters/calibrated_runs.hpp"
 #include "studies/formats/hugging_face_config.hpp"
+#include "studies/formats/named_files.hpp"
 #include "studies/formats/own_job_format.hpp"
 #include "studies/formats/scenario_format.hpp"
 #include "studies/formats/workload_format.hpp"
@@ -21,17 +22,6 @@
 
 namespace epochcast::studies {
 namespace {
-
-/// The kind of catalog entry that a key may name, inside an object of the kind `within`. Empty if it names none.
-std::string_view kind_named_by(std::string_view key, std::string_view within) {
-  static const std::map<std::string_view, std::string_view> kinds{{"platform", "platform"}, {"device", "device"},
-                                                                  {"like", "device"},       {"workload", "workload"},
-                                                                  {"network", "workload"},  {"stack", "stack"}};
-  key.remove_prefix(key.rfind('.') + 1);
-  if (key == "extends") return within;
-  const auto found = kinds.find(key);
-  return found == kinds.end() ? "" : found->second;
-}
 
 /// A platform with no name is known by its file's, which writing it out would lose.
 void keep_name_of_platform(const Input& row, const Calibration& start, Json& cells) {
@@ -80,23 +70,6 @@ std::string without_labels(const Input& row) {
 }
 
 }  // namespace
-
-Json with_files_written_out(const Input& value, std::string_view kind) {
-  const ForeignFormat* foreign = kind == "workload" ? &hugging_face_config() : nullptr;
-  if (foreign != nullptr && foreign->recognises(value)) return resolve_workload(value).json();
-  if (value.is_object()) {
-    Json object = Json::object();
-    for (const auto& [key, member] : value.members())
-      object[key] = with_files_written_out(member, kind_named_by(key, kind));
-    return object;
-  }
-  if (kind.empty() || !value.is_text() || catalog_text(kind, lower_case(value.text()))) return value.json();
-  std::error_code missing;
-  const bool names_file = (kind != "stack" || value.text().ends_with(".json")) && !value.text().empty() &&
-                          (std::filesystem::is_regular_file(value.path(), missing) ||
-                           (foreign != nullptr && std::filesystem::is_directory(value.path(), missing)));
-  return names_file ? with_files_written_out(load_file(value.path(), foreign), kind) : value.json();
-}
 
 std::vector<StoredRow> store_rows(std::span<const CaseSet> sets, const Calibration& start, Notes& notes) {
   std::vector<StoredRow> rows;

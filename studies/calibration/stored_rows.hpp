@@ -15,10 +15,6 @@ struct StoredRow {
   Json assumed = Json::object();
 };
 
-/// The value, with the contents of each file that it names in place of the name. `kind` is that of the catalog entry
-/// which it stands for, such as "platform", and is empty for a row.
-Json with_files_written_out(const Input& value, std::string_view kind);
-
 /// The rows of these cases, with the files that they name written out in them. A run gets the stack and the settings
 /// that it has under `start`.
 std::vector<StoredRow> store_rows(std::span<const CaseSet> sets, const Calibration& start, Notes& notes);

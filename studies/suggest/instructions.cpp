@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "studies/calibration/stored_rows.hpp"
+#include "studies/formats/named_files.hpp"
 
 namespace epochcast::studies {
 namespace {

@@ -54,6 +54,18 @@ def test_a_front_and_ratios_are_drawn_where_they_lie():
     assert list(rows.plot().axes[0].lines[1].get_xdata()) == list(rows["ratios.time_to_train_s"])
 
 
+def test_a_field_is_drawn_or_draws_a_warning():
+    rows = epochcast.compare(**JOB, nodes=64, with_=[{"nodes": 32}])
+    (axes,) = epochcast.plot(rows, field="train_epoch_s").axes
+    assert list(axes.lines[1].get_xdata()) == list(rows["ratios.train_epoch_s"])
+    with pytest.raises(epochcast.InputError, match=r"no ratio of \"epoch\"; there are .*train_epoch_s"):
+        epochcast.plot(rows, field="epoch")
+    front = epochcast.search(**JOB, vary="nodes=32..256:x2", minimize=["time_to_train_s", "cost"])
+    assert list(epochcast.plot(front, field="energy_j").axes[0].lines[0].get_ydata()) == list(front["energy_j"])
+    with pytest.warns(epochcast.PredictionWarning, match="field: has no effect on a picture of the kind breakdown"):
+        epochcast.plot(rows, "breakdown", field="cost")
+
+
 def test_accuracy_sets_predicted_against_measured():
     scores = epochcast.validate(pd.DataFrame({**JOB, "nodes": [32, 64], "train_epoch_s": [70, 40]}))
     assert (

@@ -9,6 +9,7 @@ from typing import Any
 
 from epochcast import _core
 from epochcast.errors import PredictionWarning
+from epochcast.output import note_read
 
 # The core reads TensorBoard's files in a child process, which should have this interpreter's packages.
 os.environ["EPOCHCAST_IMPORTED_BY"] = sys.executable or ""
@@ -39,9 +40,10 @@ def run(
     """The answer as JSON text. `stacklevel` says whose line a warning names; 1 is the caller's."""
     bar = _Bar()
     try:
-        text, messages = _core.run(verb, json.dumps(arguments), bar, remote)
+        text, messages, files_read = _core.run(verb, json.dumps(arguments), bar, remote)
     finally:
         bar.close()
+    note_read(*files_read)
     for message in messages:
         warnings.warn(message, PredictionWarning, stacklevel=stacklevel + 1)
     return text

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from epochcast import verbs
 from epochcast.errors import InputError, PredictionWarning
 from epochcast.optional import require
-from epochcast.output import write_whole
+from epochcast.output import note_read, protecting_inputs, refuse_overwriting_input, write_whole
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 PRECISIONS = ("fp32", "tf32", "bf16", "mixed-fp16", "fp64")
 
 
+@protecting_inputs()
 def measure(
     workload: Any,
     batch: int | Sequence[int],
@@ -52,10 +53,14 @@ def measure(
     if not table.parent.is_dir():
         raise InputError(f"{table}: cannot write: there is no such folder")
     shapes = _distinct_layers(workload)
+    sheet = None if device else table.with_suffix(".device.json")
+    if device:
+        note_read(device)
+    for written in filter(None, (table, sheet)):
+        refuse_overwriting_input(written)
 
     rows = []
     with require("epochcast.torch_timing").bench(on, precision, threads, repeats) as bench:
-        sheet = None if device else table.with_suffix(".device.json")
         named = sheet.name if sheet else _as_seen_from(table, str(device))
         for size, (columns, gradient) in tqdm([(b, s) for b in batches for s in shapes], unit="layer", disable=None):
             fixed = {"device": named, "precision": precision, "library": bench.library, "batch": size, **columns}
@@ -89,7 +94,7 @@ def _distinct_layers(workload: Any) -> list[tuple[dict[str, Any], bool]]:
         warnings.warn(
             f"not timed, as a layers table cannot describe them: {', '.join(sorted(skipped))}",
             PredictionWarning,
-            stacklevel=3,
+            stacklevel=4,
         )
     return [(json.loads(key), gradient) for key, gradient in distinct.items()]
 

@@ -14,9 +14,10 @@ from epochcast.importers.chakra_files import is_chakra_trace
 from epochcast.importers.hugging_face import is_config
 from epochcast.importers.profile import import_profile
 from epochcast.optional import require
-from epochcast.output import write_whole
+from epochcast.output import note_read, protecting_inputs, write_whole
 
 
+@protecting_inputs()
 def import_workload(
     source: Any,
     input: Any = None,  # noqa: A002 (the workload's key)
@@ -36,6 +37,8 @@ def import_workload(
     `train_samples` and `sample_size` the workload has placeholders, which leave step times right and epoch times
     meaningless. The workload of a config has none, and then a step and no epoch.
     """
+    if isinstance(source, str | os.PathLike):
+        note_read(source)
     if is_config(source):
         if input is not None:
             raise InputError("input: a config needs none; give `sequence_length` to predict")
@@ -83,7 +86,7 @@ def _data_set(train_samples: int | None, eval_samples: int, sample_size: str | N
         if data[key] is None:
             data[key] = placeholder
             warnings.warn(
-                f"{key}: is not in the model, and is {placeholder} until you state it", PredictionWarning, stacklevel=3
+                f"{key}: is not in the model, and is {placeholder} until you state it", PredictionWarning, stacklevel=4
             )
     return data
 
@@ -109,7 +112,7 @@ def main(argv: list[str]) -> int:
     parser.add_argument("--train-samples", type=int, metavar="N", help="the size of the training set")
     parser.add_argument("--eval-samples", type=int, default=0, metavar="N", help="the size of the evaluation set")
     parser.add_argument("--sample-size", metavar="SIZE", help='one sample as stored, such as "110 kB"')
-    parser.add_argument("--optimizer", help="sgd, sgd-momentum (the default), adam or lamb")
+    parser.add_argument("--optimizer", help="sgd, sgd-momentum (the default), adam, adamw or lamb")
     parser.add_argument("--tolerance", type=float, help="for a folder of Chakra traces: how far alike times may differ")
     parser.add_argument("--json", action="store_true", help="print the workload even if it is written to a file")
     arguments = vars(parser.parse_args(argv))

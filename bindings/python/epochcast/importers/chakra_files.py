@@ -5,6 +5,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from epochcast.errors import InputError
+from epochcast.output import note_read
 
 _FILE_NAME = re.compile(r"(?P<prefix>.*?)[._-]?(?P<rank>[0-9]{1,9})?\.et(\.gz)?", re.IGNORECASE | re.DOTALL)
 
@@ -34,6 +35,7 @@ def trace_files(path: Path) -> tuple[str, dict[int, Path]]:
     for rank, file in sorted(found):
         if files.setdefault(rank, file) != file:
             raise InputError(f"{file}: is a second file of rank {rank}, beside {files[rank].name}")
+    note_read(*files.values())
     return prefix or path.resolve().name, files
 
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import argparse
 import os
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from epochcast.errors import InputError
-from epochcast.output import write_whole
+from epochcast.errors import InputError, PredictionWarning
+from epochcast.output import protecting_inputs, write_whole
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 KINDS = ("breakdown", "histogram", "scaling", "heatmap", "pareto", "ratios", "accuracy", "pipeline")
 
 
+@protecting_inputs()
 def plot(
     result: Mapping[str, Any] | pd.DataFrame | str | os.PathLike[str],
     kind: str | None = None,
@@ -32,8 +34,8 @@ def plot(
     histogram: the staleness and mini-batch of an asynchronous run.
     scaling: `field` over a sweep's first varied field, with its intervals and the recorded runs.
     heatmap: `field` over two varied fields.
-    pareto: the front that a search found.
-    ratios: a comparison's ratios with their intervals.
+    pareto: the front that a search found; with `field`, that over its first objective.
+    ratios: a comparison's ratios with their intervals, of `field` or of the time, energy and cost.
     accuracy: predicted against measured, from validate().
     pipeline: the passes and bubbles of each stage, from the file that `timeline` names in predict().
 
@@ -56,13 +58,17 @@ def plot(
         "histogram": lambda: parts.histograms(figure, rows),
         "scaling": lambda: curves.scaling(figure, rows, field, recorded),
         "heatmap": lambda: curves.heatmap(figure, rows, field),
-        "pareto": lambda: scatter.pareto(figure, rows),
-        "ratios": lambda: scatter.ratios(figure, rows),
+        "pareto": lambda: scatter.pareto(figure, rows, field),
+        "ratios": lambda: scatter.ratios(figure, rows, field),
         "accuracy": lambda: scatter.accuracy(figure, rows, field),
         "pipeline": lambda: pipeline.pipeline(figure, content),
     }
     if kind not in draw:
         raise InputError(f'kind: "{kind}" is unknown; known: {", ".join(KINDS)}')
+    if field is not None and kind in ("breakdown", "histogram", "pipeline"):
+        warnings.warn(f"field: has no effect on a picture of the kind {kind}", PredictionWarning, stacklevel=3)
+    if recorded is not None and kind != "scaling":
+        warnings.warn(f"recorded: has no effect on a picture of the kind {kind}", PredictionWarning, stacklevel=3)
     draw[kind]()
     if output is not None:
         suffix = Path(output).suffix.lower()

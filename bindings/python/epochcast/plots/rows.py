@@ -12,6 +12,7 @@ import pandas as pd
 
 from epochcast import _core, engine
 from epochcast.errors import InputError
+from epochcast.output import note_read
 from epochcast.values import flattened, joined
 
 
@@ -50,6 +51,7 @@ def _frame(rows: list[dict[str, Any]]) -> pd.DataFrame:
 
 
 def _load(path: str) -> Any:
+    note_read(path)
     try:
         text = (sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()).decode("utf-8-sig")
         if text.lstrip().startswith(("{", "[")):

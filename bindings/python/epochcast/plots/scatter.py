@@ -17,14 +17,16 @@ def _arms(rows: pd.DataFrame, field: str, intervals: str) -> Any:
     return np.abs(style.interval_ends(rows, intervals) - style.figures(rows, field).to_numpy())
 
 
-def pareto(figure: Picture, rows: pd.DataFrame) -> None:
+def pareto(figure: Picture, rows: pd.DataFrame, field: str | None) -> None:
     objectives = str(rows["objectives"].iloc[0]).split() if "objectives" in rows else []
     price = "cost" if "cost" in rows or "devices" not in rows else "devices"
     x, y = list(dict.fromkeys([*objectives, style.whole_time(rows), price]))[:2]
+    if field is not None:
+        x, y = (y if field == x else x), field
     rows = rows.iloc[style.figures(rows, x).argsort()]
     (axes,) = figure.panels()
     arms = {"xerr": _arms(rows, x, f"intervals.{x}"), "yerr": _arms(rows, y, f"intervals.{y}")}
-    line = "-" if len(objectives) == 2 else ""
+    line = "-" if {x, y} == set(objectives) else ""
     axes.errorbar(rows[x], rows[y], **arms, marker="o", linestyle=line, ecolor="#00000030", elinewidth=1)
     names = style.varied(rows)
     for _, row in rows.iloc[:: -(-len(rows) // _MOST_NAMES)].astype(object).iterrows():
@@ -38,19 +40,22 @@ def pareto(figure: Picture, rows: pd.DataFrame) -> None:
     axes.set_title(f"{style.subject(rows)}: the best trade-offs, with 90% intervals".lstrip(": "))
 
 
-def ratios(figure: Picture, rows: pd.DataFrame) -> None:
-    wanted = (style.whole_time(rows), *(("energy_j", "cost") if "cost" in rows else ("tokens_per_s",)))
-    fields = [field for field in wanted if f"ratios.{field}" in rows]
-    if not fields:
+def ratios(figure: Picture, rows: pd.DataFrame, field: str | None) -> None:
+    compared = [column.removeprefix("ratios.") for column in rows.columns if column.startswith("ratios.")]
+    if not compared:
         raise InputError("only a comparison has ratios to draw")
+    if field is not None and field not in compared:
+        raise InputError(f'field: the comparison has no ratio of "{field}"; there are {", ".join(compared)}')
+    usual = (style.whole_time(rows), *(("energy_j", "cost") if "cost" in rows else ("tokens_per_s",)))
+    fields = [field] if field else [each for each in usual if each in compared] or compared[:1]
     names = style.row_names(rows)
     figure.set_size_inches(9, 1.6 + 0.45 * len(rows))
     figure.suptitle(f"{style.subject(rows)}: ratios to the first row, with 90% intervals".lstrip(": "))
-    for field, axes in zip(fields, figure.panels(len(fields), sharey=True), strict=True):
-        arms = _arms(rows, f"ratios.{field}", f"ratio_intervals.{field}")
+    for name, axes in zip(fields, figure.panels(len(fields), sharey=True), strict=True):
+        arms = _arms(rows, f"ratios.{name}", f"ratio_intervals.{name}")
         axes.axvline(1, color="black", linewidth=0.8)
-        axes.errorbar(rows[f"ratios.{field}"], rows.index, xerr=arms, fmt="o", capsize=3)
-        axes.set(xlabel=style.title_of(field), ylim=(len(rows) - 0.5, -0.5))
+        axes.errorbar(rows[f"ratios.{name}"], rows.index, xerr=arms, fmt="o", capsize=3)
+        axes.set(xlabel=style.title_of(name), ylim=(len(rows) - 0.5, -0.5))
         axes.set_yticks(rows.index, names)
         axes.xaxis.set_major_formatter(FormatStrFormatter("%.3g"))
         axes.locator_params("x", nbins=4)
