@@ -9,12 +9,13 @@
 #include <set>
 
 #include "core/input/files.hpp"
+#include "core/input/files_read.hpp"
 #include "core/input/load.hpp"
-#include "core/input/table.hpp"
 #include "core/input/text.hpp"
 #include "studies/formats/scenario_format.hpp"
 #include "studies/readers/log_format.hpp"
 #include "studies/readers/log_text.hpp"
+#include "studies/readers/table_rows.hpp"
 #include "studies/readers/updates.hpp"
 
 namespace epochcast::studies {
@@ -71,30 +72,11 @@ bool named_as_table(const fs::path& path) {
   return name == ".csv" || name == ".tsv";
 }
 
-/// A table under another name, such as a pipe's. Each row has a number or a scenario's key, which text with commas
-/// in it does not.
-std::vector<Input> rows_if_table(std::string_view text, const std::string& path) {
-  try {
-    std::vector<Input> rows = parse_csv(text, path);
-    const std::vector<std::string_view> keys = stated_keys();
-    const auto is_figure_or_key = [&](const auto& cell) {
-      return cell.first.find_first_of(":=|") == std::string::npos &&
-             (parse_number(cell.second.text()) || std::ranges::find(keys, cell.first) != keys.end());
-    };
-    const auto is_row = [&](const Input& row) {
-      return row.json().size() > 2 && std::ranges::any_of(row.members(), is_figure_or_key);
-    };
-    if (std::ranges::all_of(rows, is_row)) return rows;
-  } catch (const InputError&) {
-    // The caller lists the formats that were tried.
-  }
-  return {};
-}
-
 std::string unknown_format_cause() {
   std::vector<std::string_view> names;
   for (const LogFormat& format : log_formats()) names.push_back(format.name);
-  return fmt::format("has no run in it: it is neither a CSV table nor the output of {}", fmt::join(names, ", "));
+  return fmt::format("has no run in it: it is neither a CSV table of measurements nor the output of {}",
+                     fmt::join(names, ", "));
 }
 
 /// The first format that takes the file, or null. Without `text`, only its name is looked at.
@@ -261,6 +243,7 @@ class MeasurementReader {
     std::error_code error;
     if (fs::is_regular_file(path, error) && !files_.insert(fs::canonical(path, error)).second) return;
     LogPlace file{path.string(), set_, notes_};
+    note_file_read(file.path);  // Some formats are opened by another process.
     const LogFormat* format = format_of(path, std::nullopt);
     bool truncated = false;
     std::string text;
@@ -271,8 +254,8 @@ class MeasurementReader {
     }
     if (format == nullptr) {
       if (truncated) file.fail("the gzip data is cut short");
-      std::vector<Input> rows = named_as_table(path) ? parse_csv(text, file.path) : rows_if_table(text, file.path);
-      if (rows.empty()) file.fail(named_as_table(path) ? "the table has no rows" : unknown_format_cause());
+      std::vector<Input> rows = named_as_table(path) ? rows_of_named_table(text, file) : rows_if_table(text, file);
+      if (rows.empty()) file.fail(unknown_format_cause());
       if (records_updates(rows)) {
         file.stated = stated_in(path.parent_path());
         batches_.push_back({nullptr, file, summarise_updates(rows, file.path)});

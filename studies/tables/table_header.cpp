@@ -62,6 +62,15 @@ Input row_with_columns(const std::vector<std::string>& names, const std::vector<
 
 }  // namespace
 
+bool is_known_column(const std::string& name) {
+  const std::string plain = plain_column_name(name);
+  return std::ranges::any_of(table_columns(), [&](const TableColumns& columns) {
+    return columns.knows(name) || columns.knows(plain) ||
+           std::ranges::any_of(columns.synonyms, [&](const Synonym& each) { return each.names.matches(plain); }) ||
+           std::ranges::any_of(columns.look_alikes, [&](const LookAlike& each) { return each.names.matches(plain); });
+  });
+}
+
 TableHeader understand_header(const std::vector<std::string>& names) {
   const Input as_named = row_with_columns(names, {});
   if (as_named.has("version") && as_named.has("calibration")) return {};  // See sign_result().

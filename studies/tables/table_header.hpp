@@ -32,6 +32,9 @@ struct TableHeader {
   std::vector<UnknownColumn> unknown;      ///< All that are not ours, translated or not.
 };
 
+/// Whether some kind of table has this column, under our name or another.
+bool is_known_column(const std::string& name);
+
 /// Rows of no known kind, and rows that epochcast printed as results, get a header without `columns`.
 TableHeader understand_header(const std::vector<std::string>& names);
 

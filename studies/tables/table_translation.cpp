@@ -49,6 +49,12 @@ std::vector<Input> translate_table(std::vector<Input> rows, const Input& stated,
   for (Input& row : rows) {
     check_interrupt();
     const TableHeader& header = headers.of(row);
+    if (header.columns == nullptr && use == RowUse::kListing && !row.has("calibration") && !table_of_row(row).empty()) {
+      tables[table_of_row(row)].first_problem.try_emplace(
+          "", row.where() +
+                  ": its columns are those of no known table, so it cannot be fitted; a row of runs needs `platform` "
+                  "and `workload`");
+    }
     if (header.unknown.empty()) continue;
     TranslatedRow translated = translate_row(row, header, stated, use);
     if (use == RowUse::kMeasurements && !translated.errors.empty()) throw InputError(translated.errors.front().message);
