@@ -56,6 +56,23 @@ void set_peaks(const Input& input, Device& device) {
   if (device.peak(kFp32).value() == 0) input.fail("fp32", "is missing");
 }
 
+/// A 16-bit peak over that of fp32, above which it is of matrix units. Vector units at best double their rate.
+constexpr double kMostOfVectors = 2.5;
+
+/// A device whose matrix units are taken away loses the peaks that it owed to them. A peak that is stated together with
+/// `matrix_units`, or later, is meant for its vector units.
+void drop_matrix_peaks(const Input& input, Device& device) {
+  using enum Precision;
+  std::array<bool, kPrecisionNames.size()> restated{};
+  for (const auto& [name, peak] : input.find("peak").value_or(Input()).members()) {
+    restated[index_of(precision_named(name, peak))] = peak.stating_layer() >= input.at("matrix_units").stating_layer();
+  }
+  for (const Precision each : {kTf32, kBf16, kMixedFp16, kFp8, kMxfp8, kFp4}) {
+    FlopRate& peak = device.peaks[index_of(each)];
+    if (!restated[index_of(each)]) peak = std::min(peak, (each == kTf32 ? 1 : kMostOfVectors) * device.peak(kFp32));
+  }
+}
+
 Device load_at_depth(const Input& reference, int depth) {
   if (depth > kLongestExtendsChain) reference.fail("`like` goes round in a circle");
   const Input input = resolve(reference, "device");
@@ -76,8 +93,8 @@ Device load_at_depth(const Input& reference, int depth) {
   device_fields().read(input, device);
   device.vendor = lower_case(device.vendor);
   device.architecture = lower_case(device.architecture);
-  // Vector units at best double their rate in 16 bits.
-  const FlopRate vector_limit = 2.5 * device.peak(Precision::kFp32);
+  const FlopRate vector_limit = kMostOfVectors * device.peak(Precision::kFp32);
+  if (input.has("matrix_units") && !device.matrix_units) drop_matrix_peaks(input, device);
   if (!input.has("matrix_units") &&
       (device.peak(Precision::kMixedFp16) > vector_limit || device.peak(Precision::kBf16) > vector_limit)) {
     device.matrix_units = true;
@@ -101,7 +118,8 @@ const Section<Device>& device_fields() {
           F::stored<&Device::architecture>("architecture", TextType(),
                                            "Devices of one architecture share fitted terms."),
           F::parsed("peak", section_type("peak"), "Dense rates by precision, without sparsity.", set_peaks),
-          F::stored<&Device::matrix_units>("matrix_units", FlagType(), "Whether it has tensor cores."),
+          F::stored<&Device::matrix_units>("matrix_units", FlagType(),
+                                           "Whether it has tensor cores. `no` also takes away their peaks."),
           F::stored<&Device::memory>("memory", QuantityType<Bytes>(), "Of one device."),
           F::parsed(
               "memory_bandwidth", QuantityType<Bandwidth>(), "Of one device.",

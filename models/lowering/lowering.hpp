@@ -15,6 +15,8 @@ struct SimulationOptions {
   bool each_layer = false;  ///< An activity for each layer, for a timeline. Otherwise runs of layers are merged.
   std::uint64_t seed = 0;
   bool step_only = false;  ///< Evaluation and staging are taken as instant, for a fit to the step alone.
+  bool usual_staging =
+      false;  ///< For a measured run: unstated data lies where people put it, and not where it is best.
 };
 
 struct LoweredJob {

@@ -45,6 +45,14 @@ class OperationWork {
                                         kTierNames[static_cast<std::size_t>(file.tier)],
                                         limits.via_network ? "only the network limits it" : "using it is free"));
     }
+    const bool own_streams = file.streams != job_.units(Site::kDevice) / job_.units(Site::kHost);
+    for (const auto& [key, inert] : {std::pair{"streams", own_streams && std::isinf(limits.process.value())},
+                                     {"request", file.request.value() > 0 && std::isinf(limits.requests.value())}}) {
+      if (!inert) continue;
+      machine_.notes().warn(
+          fmt::format("a phase's `{}` has no effect until the {} storage is calibrated with IOR or fio", key,
+                      kTierNames[static_cast<std::size_t>(file.tier)]));
+    }
     return {Site::kHost,
             work::FileAccess{file.tier, file.access, limits, file.size, file.files, file.streams, file.request}};
   }

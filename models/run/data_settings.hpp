@@ -27,7 +27,7 @@ struct RecordFormat {
 
 /// What a scenario and its workload say about the data.
 struct DataSettings {
-  std::optional<Staging> staging;     ///< Empty: the fastest place that has room.
+  std::optional<Staging> staging;     ///< Empty: the place with which the run ends soonest.
   std::optional<bool> staging_timed;  ///< Whether staging counts in the time to train. Empty: as the rules say.
   Compression compression = Compression::kNone;
   double copies = 1;               ///< Of the data set, over the nodes of an instance.

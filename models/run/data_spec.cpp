@@ -71,6 +71,23 @@ void check_fit(const Scenario& scenario, Staging place, Bytes per_node) {
                                    to_text((per_node - room) * scenario.layout.nodes), scenario.layout.nodes));
 }
 
+/// From v3.0 the clock may start with the data on any durable storage, but not in memory.
+bool staging_is_timed(const Scenario& scenario, Staging place) {
+  return scenario.data.staging_timed.value_or(scenario.rules != Rules::kV3_0 || place == Staging::kRam);
+}
+
+/// The data set lies on the shared file system before it is staged anywhere.
+void check_shared_capacity(const Scenario& scenario, const DataSpec& data, Notes& notes) {
+  const Bytes sample = scenario.stack.stages_archives ? data.sample / data.compression_ratio : data.stored_sample();
+  const Bytes needed = sample * static_cast<double>(scenario.train_samples + scenario.eval_samples);
+  const Bytes capacity = scenario.platform.storage.shared.capacity;
+  if (needed <= capacity) return;
+  notes.warn(
+      fmt::format("the data set of {} does not fit the shared file system of {}, whose storage.shared.capacity is {}; "
+                  "the times are those of one that holds it",
+                  to_text(needed), scenario.platform.name, to_text(capacity)));
+}
+
 }  // namespace
 
 DataSpec locate_data(const Scenario& scenario, Bytes device_memory_used, Notes& notes) {
@@ -86,6 +103,7 @@ DataSpec locate_data(const Scenario& scenario, Bytes device_memory_used, Notes& 
     notes.warn("the workload states no data.compression_ratio, so compression costs its decoding and saves nothing");
   }
   data.broadcast = settings.broadcast_staging;
+  check_shared_capacity(scenario, data, notes);
 
   // Each device of a replica reads the whole sample, but a node holds no more than the whole set.
   const double nodes_in_replica =
@@ -96,8 +114,7 @@ DataSpec locate_data(const Scenario& scenario, Bytes device_memory_used, Notes& 
   const Bytes per_node = data.samples_per_node * data.stored_sample();
 
   data.staging = settings.staging ? *settings.staging : default_staging(scenario, per_node, notes);
-  // From v3.0 the clock may start with the data on any durable storage, but not in memory.
-  data.timed = settings.staging_timed.value_or(scenario.rules != Rules::kV3_0 || data.staging == Staging::kRam);
+  data.timed = staging_is_timed(scenario, data.staging);
   if (data.staging == Staging::kLocalTmp) {
     data.staging = per_node <= room_in(Staging::kLocalSsd, scenario) ? Staging::kLocalSsd : Staging::kRam;
   }
@@ -115,6 +132,29 @@ DataSpec locate_data(const Scenario& scenario, Bytes device_memory_used, Notes& 
     }
   }
   return data;
+}
+
+std::vector<DataSpec> rival_places(const Scenario& scenario, const DataSpec& usual) {
+  // Any node holds this much, so that no machine's memory decides where it goes.
+  constexpr Bytes kLittle{1e9};
+  const Bytes per_node = usual.samples_per_node * usual.stored_sample();
+  const bool in_memory = usual.staging == Staging::kRam;
+  if (scenario.data.staging || !scenario.loads_data() || (in_memory && (per_node <= kLittle || !usual.timed)))
+    return {};
+  std::vector<DataSpec> rivals;
+  const auto add = [&](Staging place, double cached_share) {
+    if (place == usual.staging) return;
+    DataSpec& rival = rivals.emplace_back(usual);
+    rival.staging = place;
+    rival.timed = staging_is_timed(scenario, place);
+    rival.cached_share = cached_share;
+  };
+  add(Staging::kNone, 1);
+  // A drive beats memory only if the copy to it is not timed.
+  if (per_node <= room_in(Staging::kLocalSsd, scenario) &&
+      !(in_memory && staging_is_timed(scenario, Staging::kLocalSsd)))
+    add(Staging::kLocalSsd, page_cache_hits(scenario, per_node));
+  return rivals;
 }
 
 }  // namespace epochcast::models

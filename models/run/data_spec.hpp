@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "models/training/scenario.hpp"
 
 namespace epochcast::models {
@@ -25,6 +27,12 @@ struct DataSpec {
 
 /// Decides where the data lives. Data that does not fit is an InputError that says by how much. `device_memory_used` is
 /// the memory of one device that training takes, and that a cache therefore cannot use.
+///
+/// Without a stated `staging` it is the usual place: the first of memory, the drive and the file system that has room.
 DataSpec locate_data(const Scenario& scenario, Bytes device_memory_used, Notes& notes);
+
+/// The other places that have room and with which the run may end sooner than with the `usual` one. None if the
+/// scenario states its `staging`.
+std::vector<DataSpec> rival_places(const Scenario& scenario, const DataSpec& usual);
 
 }  // namespace epochcast::models

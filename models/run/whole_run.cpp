@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/engine/client.hpp"
 #include "models/parallel/divided_model.hpp"
 #include "models/parallel/layer_blocks.hpp"
 #include "models/run/convergence.hpp"
 #include "models/run/data_tasks.hpp"
+#include "models/run/default_staging.hpp"
 #include "models/training/exchanges.hpp"
 #include "models/training/stalls.hpp"
 #include "models/training/stated_calls.hpp"
@@ -114,6 +116,91 @@ void apply_given(RunTimes& run, const GivenTimes& given) {
   if (given.staging) run.staging = *given.staging;
 }
 
+/// What the runs of one scenario share, wherever their data lies.
+struct RunSetup {
+  const Scenario& scenario;
+  const RunTerms& terms;
+  const DeviceWork& device;
+  const DeviceMemory& memory;
+  JobMachine& machine;
+};
+
+PendingRun plan_with_data(const RunSetup& setup, const DataSpec& data, const SimulationOptions& options, Notes& notes) {
+  const Scenario& scenario = setup.scenario;
+  const RunTerms& terms = setup.terms;
+  const InputPipeline input =
+      scenario.loads_data() ? input_pipeline(scenario, data, terms, data.cached_share) : InputPipeline();
+  const StepContext context{scenario, setup.device, terms.calibration(), setup.machine, input, options, notes};
+
+  PendingStep step = plan_step(context);
+  PendingRun pending{step.plans};
+  pending.plans.push_back(plan_eval_pass(context, terms));
+  pending.plans.push_back(plan_staging(scenario, data, terms, options, notes));
+  const bool fills_cache = data.cached() && !scenario.sync.asynchronous();
+  if (fills_cache) {
+    const InputPipeline uncached = input_pipeline(scenario, data, terms, 0);
+    const StepContext cold{scenario, setup.device, terms.calibration(), setup.machine, uncached, options, notes};
+    pending.plans.insert(pending.plans.end(), {plan_step(cold).plans.front(), plan_eval_pass(cold, terms)});
+  }
+
+  pending.finish = [&scenario, &notes, terms, data, memory = setup.memory, fills_cache, queue = input.queue,
+                    step = std::move(step)](std::span<const Timeline> all) {
+    const std::span<const Timeline> others = all.subspan(step.plans.size());
+    const Timeline& eval_pass = others[0];
+    const Timeline& staging = others[1];
+    const auto passes = static_cast<double>(scenario.layout.grad_accumulation);
+    RunTimes run{.step = step.finish(all.first(step.plans.size())), .data = data, .memory = memory};
+    if (run.step.time.value() <= 0) scenario.source.fail("workload", "its step takes no time at all");
+    const Traced unexplained = unexplained_factor(scenario, terms.calibration());
+    follow_own_runs(run, unexplained);
+    run.train_epoch = run.step.time * (scenario.samples_per_epoch / run.step.samples);
+    add_evaluation(run, scenario, terms, queue.fed_time(eval_pass));
+    run.eval_limit = main_limit(eval_pass.breakdown()).limit;
+    if (scenario.loads_data()) run.between_epochs = terms.overhead(run_term::kBetweenEpochs);
+    run.staging = terms.ideal() ? staging.length : staging.length + stalls_of(staging);
+    run.staging_limit = main_limit(staging.breakdown()).limit;
+    apply_given(run, scenario.given);
+    if (scenario.loads_data()) run.warm_up = terms.overhead(run_term::kWarmUp);
+    if (fills_cache) {
+      const Duration eval_lag = queue.fed_time(others[3]) - queue.fed_time(eval_pass);
+      run.warm_up +=
+          cold_start(data, scenario, queue.fed_time(others[2]) / passes - run.step.time / unexplained, eval_lag);
+    }
+
+    const Convergence needed = convergence(scenario, run.step.samples.value() * passes, terms.calibration(), notes);
+    run.epochs = needed.epochs;
+    run.epochs_cv = needed.cv;
+    run.epochs_stated = needed.stated;
+    run.slowest_instance = needed.slowest_of(scenario.layout.instances, scenario.pruned_instances);
+    join_micro_batches(run.step, scenario.layout);
+    return run;
+  };
+  return pending;
+}
+
+/// Plans a run for each place, the usual one first. It finishes as the one that quickest_run() takes.
+PendingRun plan_each_place(const RunSetup& setup, std::span<const DataSpec> places, const SimulationOptions& options,
+                           Notes& notes) {
+  // The other places would only repeat the notes of the first.
+  const auto repeated = std::make_shared<Notes>();
+  std::vector<PendingRun> runs;
+  PendingRun all;
+  for (const DataSpec& place : places) {
+    runs.push_back(plan_with_data(setup, place, options, runs.empty() ? notes : *repeated));
+    all.plans.insert(all.plans.end(), runs.back().plans.begin(), runs.back().plans.end());
+  }
+  all.finish = [&scenario = setup.scenario, &notes, repeated,
+                runs = std::move(runs)](std::span<const Timeline> timelines) {
+    std::vector<RunTimes> times;
+    for (const PendingRun& run : runs) {
+      times.push_back(run.finish(timelines.first(run.plans.size())));
+      timelines = timelines.subspan(run.plans.size());
+    }
+    return quickest_run(scenario, std::move(times), notes);
+  };
+  return all;
+}
+
 }  // namespace
 
 void RunTimes::rescale_to(Seconds epoch) {
@@ -153,58 +240,30 @@ PendingRun plan_run(const Scenario& scenario, const Calibration& calibration, co
                                   ? scenario_memory(scenario)
                                   : peak_memory(whole_layer_list(scenario, device.work), scenario.layout);
   const bool loads = scenario.loads_data();
-  const DataSpec data =
+  const DataSpec usual =
       loads ? locate_data(scenario, scenario.runs_in_stages() ? memory.total() : device.work.memory, notes)
             : DataSpec{.staging = Staging::kNone};
-  if (loads) note_storage_routes(scenario, data, notes);
+  if (loads) note_storage_routes(scenario, usual, notes);
   JobMachine machine(scenario.platform, training_allocation(scenario, options), calibration, notes);
-  const InputPipeline input = loads ? input_pipeline(scenario, data, terms, data.cached_share) : InputPipeline();
-  const StepContext context{scenario, device, calibration, machine, input, options, notes};
+  const RunSetup setup{scenario, terms, device, memory, machine};
+  std::vector<DataSpec> places =
+      options.step_only || options.usual_staging ? std::vector<DataSpec>() : rival_places(scenario, usual);
+  if (places.empty()) return plan_with_data(setup, usual, options, notes);
+  places.insert(places.begin(), usual);
+  if (!options.exhaustive && !options.each_layer) return plan_each_place(setup, places, options, notes);
 
-  PendingStep step = plan_step(context);
-  PendingRun pending{step.plans};
-  pending.plans.push_back(plan_eval_pass(context, terms));
-  pending.plans.push_back(plan_staging(scenario, data, terms, options, notes));
-  const bool fills_cache = data.cached() && !scenario.sync.asynchronous();
-  if (fills_cache) {
-    const InputPipeline uncached = input_pipeline(scenario, data, terms, 0);
-    const StepContext cold{scenario, device, calibration, machine, uncached, options, notes};
-    pending.plans.insert(pending.plans.end(), {plan_step(cold).plans.front(), plan_eval_pass(cold, terms)});
+  // The oracle and a timeline show the run that a plain prediction takes.
+  Notes plain_notes = notes;
+  const SimulationOptions plain{.seed = options.seed};
+  JobMachine plain_machine(scenario.platform, training_allocation(scenario, plain), calibration, plain_notes);
+  const PendingRun trial =
+      plan_each_place({scenario, terms, device, memory, plain_machine}, places, plain, plain_notes);
+  const DataSpec chosen = trial.finish(simulate(trial.plans)).data;
+  for (auto& [key, why] : notes.defaults) {
+    if (key == "staging")
+      why = std::ranges::find(plain_notes.defaults, key, [](const auto& each) { return each.first; })->second;
   }
-
-  pending.finish = [&scenario, &notes, terms, data, memory, fills_cache, queue = input.queue,
-                    step = std::move(step)](std::span<const Timeline> all) {
-    const std::span<const Timeline> others = all.subspan(step.plans.size());
-    const Timeline& eval_pass = others[0];
-    const Timeline& staging = others[1];
-    const auto passes = static_cast<double>(scenario.layout.grad_accumulation);
-    RunTimes run{.step = step.finish(all.first(step.plans.size())), .data = data, .memory = memory};
-    if (run.step.time.value() <= 0) scenario.source.fail("workload", "its step takes no time at all");
-    const Traced unexplained = unexplained_factor(scenario, terms.calibration());
-    follow_own_runs(run, unexplained);
-    run.train_epoch = run.step.time * (scenario.samples_per_epoch / run.step.samples);
-    add_evaluation(run, scenario, terms, queue.fed_time(eval_pass));
-    run.eval_limit = main_limit(eval_pass.breakdown()).limit;
-    if (scenario.loads_data()) run.between_epochs = terms.overhead(run_term::kBetweenEpochs);
-    run.staging = terms.ideal() ? staging.length : staging.length + stalls_of(staging);
-    run.staging_limit = main_limit(staging.breakdown()).limit;
-    apply_given(run, scenario.given);
-    if (scenario.loads_data()) run.warm_up = terms.overhead(run_term::kWarmUp);
-    if (fills_cache) {
-      const Duration eval_lag = queue.fed_time(others[3]) - queue.fed_time(eval_pass);
-      run.warm_up +=
-          cold_start(data, scenario, queue.fed_time(others[2]) / passes - run.step.time / unexplained, eval_lag);
-    }
-
-    const Convergence needed = convergence(scenario, run.step.samples.value() * passes, terms.calibration(), notes);
-    run.epochs = needed.epochs;
-    run.epochs_cv = needed.cv;
-    run.epochs_stated = needed.stated;
-    run.slowest_instance = needed.slowest_of(scenario.layout.instances, scenario.pruned_instances);
-    join_micro_batches(run.step, scenario.layout);
-    return run;
-  };
-  return pending;
+  return plan_with_data(setup, chosen, options, notes);
 }
 
 }  // namespace epochcast::models

@@ -6,6 +6,7 @@
 #include "models/run/convergence.hpp"
 #include "models/run/economy.hpp"
 #include "models/transformer/transformer.hpp"
+#include "studies/formats/default_batch.hpp"
 #include "studies/formats/scenario_format.hpp"
 #include "studies/predict/program_prediction.hpp"
 #include "studies/tune/layout_estimates.hpp"
@@ -69,7 +70,7 @@ Bounds bounds_of(const Input& scenario, const Calibration& calibration, std::uin
   if (runs_program(scenario)) return {};
   Notes unused;
   const Calibration plain = calibration.tracing("");
-  const Scenario job = parse_scenario(scenario, plain, unused);
+  const Scenario job = parse_scenario(with_batch_that_fits(scenario, plain, unused).value_or(scenario), plain, unused);
   Bounds bounds = exact_size(job);
   bounds.exact["local_batch"] = job.layout.local_batch * job.layout.passes_in_step();
   // An asynchronous run may take only the quickest passes.

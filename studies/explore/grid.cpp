@@ -5,13 +5,13 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/input/load.hpp"
+#include "core/input/catalog.hpp"
 #include "studies/explore/changes.hpp"
 #include "studies/explore/predict_each.hpp"
+#include "studies/formats/default_batch.hpp"
+#include "studies/formats/named_files.hpp"
 #include "studies/formats/own_job_format.hpp"
 #include "studies/formats/scenario_format.hpp"
-#include "studies/formats/stack_format.hpp"
-#include "studies/formats/workload_format.hpp"
 #include "studies/predict/program_prediction.hpp"
 #include "studies/tune/tune.hpp"
 
@@ -37,10 +37,20 @@ void label_point(Json& labels, const std::string& path, const Json& value) {
   }
 }
 
+/// A fault that lies outside the layout is left for the point's own row.
+Input with_fitting_batch(const Input& scenario, const Calibration& calibration) {
+  try {
+    Notes unused;
+    return with_batch_that_fits(scenario, calibration, unused).value_or(scenario);
+  } catch (const InputError&) {
+    return scenario;
+  }
+}
+
 std::optional<Layout> layout_of(const Input& scenario, const Calibration& calibration) {
   try {
     Notes unused;
-    return scenario_layout(with_measured_settings(scenario, calibration, unused));
+    return scenario_layout(with_measured_settings(with_fitting_batch(scenario, calibration), calibration, unused));
   } catch (const InputError&) {
     return std::nullopt;  // The point's own row will say why.
   }
@@ -52,15 +62,13 @@ Layout size_of_scenario(const Input& scenario) {
   return scenario_layout(sized ? scenario.with("global_batch", nullptr, "") : scenario);
 }
 
-/// The files and catalog entries that a scenario names.
-std::string named_sources(const Input& scenario) {
-  std::string text;
-  for (const std::string_view kind : {"platform", "device", "workload", "stack"}) {
-    // A stack of the user's own is only a name.
-    if (scenario.has(kind) && (kind != "stack" || names_stack_file(scenario.at(kind))))
-      text += compact_json(resolve_any(scenario.at(kind), kind).json());
+/// Stands for the value and for what the files hold that it names, however deep.
+std::uint64_t hash_with_files(const Input& value, std::string_view kind) {
+  try {
+    return stable_hash(compact_json(with_files_written_out(value, kind)));
+  } catch (const InputError& error) {
+    return stable_hash(error.what());  // The points that name it have this as their row.
   }
-  return text;
 }
 
 }  // namespace
@@ -257,15 +265,21 @@ std::string Grid::fingerprint() const {
            options_.simulation.seed,
            options_.simulation.exhaustive,
            calibration_.to_json(),
-           named_sources(base_)};
+           hash_with_files(base_, "")};
+  for (const CatalogEntry& entry : catalog()) all.push_back(stable_hash(entry.text));
   if (tunes()) all.push_back("tuned");
   for (const std::string& domain : calibration_.domains()) {
     if (const OwnFit* fit = calibration_.own_fit(domain)) all.push_back(fit->to_json());
   }
   for (const Axis& axis : axes_) {
     all.push_back({axis.path, axis.values});
-    if (axis.path != "platform" && axis.path != "workload" && axis.path != "device") continue;
-    for (const Json& value : axis.values) all.push_back(named_sources(Input().with(axis.path, value, kVaryOrigin)));
+    const std::string_view kind = kind_named_by(axis.path);
+    for (const Json& value : axis.values) {
+      if (kind.empty() && !value.is_structured()) continue;
+      // Within an object, so that a list is known by its key.
+      const std::string key = axis.path == "slow_ranks" ? axis.path : std::string(kind);
+      all.push_back(hash_with_files(Input(Json{{key, value}}, kVaryOrigin), ""));
+    }
   }
   return fmt::format("{:016x}", stable_hash(compact_json(all)));
 }

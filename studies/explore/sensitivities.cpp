@@ -59,10 +59,13 @@ Json sensitivities(const Input& scenario, const Json& result, const Calibration&
                    const SimulationOptions& options) {
   std::vector<std::string_view> resources;
   std::vector<Input> scenarios;
+  // A gain is that of the same job, with its data in the same place.
+  const bool defaulted = result.contains("staging") && !scenario.has("staging");
+  const Input same_job = defaulted ? scenario.with("staging", result["staging"], "") : scenario;
   for (const Improvement& improvement : improvements()) {
     const bool has_no_data = result.contains("tokens_per_s") && !result.contains("staging");
     if (has_no_data && improvement.parent.starts_with("platform.storage")) continue;
-    std::optional<Input> better = improved(scenario, improvement);
+    std::optional<Input> better = improved(same_job, improvement);
     if (!better) continue;
     resources.push_back(improvement.resource);
     scenarios.push_back(*std::move(better));

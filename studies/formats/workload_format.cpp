@@ -1,5 +1,6 @@
 #include "studies/formats/workload_format.hpp"
 
+#include <array>
 #include <deque>
 #include <nlohmann/json.hpp>
 
@@ -12,28 +13,36 @@
 namespace epochcast::studies {
 namespace {
 
+/// Those of OptimizerKind, and then AdamW, which keeps the same state as Adam and does the same work.
+constexpr std::array<std::string_view, 5> kOptimizerNames{"sgd", "sgd-momentum", "adam", "lamb", "adamw"};
+
+void read_optimizer(const Input& name, Workload& workload) {
+  const std::size_t index = name.choice(kOptimizerNames);
+  workload.optimizer = kOptimizerNames[index] == "adamw" ? OptimizerKind::kAdam : static_cast<OptimizerKind>(index);
+}
+
 /// The keys that a program does without.
 const Section<Workload>& training_fields() {
   using F = Field<Workload>;
   static const Section<Workload> fields(
-      "", {
-              F::stored<&Workload::train_samples>("train_samples", CountType(), "In the training set.").needed(),
-              F::stored<&Workload::eval_samples>("eval_samples", CountType(0), "In the evaluation set."),
-              F::stored<&Workload::sample_size>("sample_size", QuantityType<Bytes>(Sign::kNotNegative),
-                                                "As stored, without compression.")
-                  .needed(),
-              F::stored<&Workload::optimizer>("optimizer", ChoiceType{"sgd", "sgd-momentum", "adam", "lamb"},
-                                              "It sets the update's work and memory."),
-              F::stored<&Workload::optimizer_time>("optimizer_time", QuantityType<Seconds>(Sign::kNotNegative),
-                                                   "Of one update, as measured."),
-              F::declared("gradient_reduction", section_type("gradient_reduction"),
-                          "How the gradients of timed layers were summed."),
-              F::declared("input", section_type("shape"), "The shape of one sample."),
-              F::declared("with", section_type("with"), "Values for \"$name\"."),
-              F::declared("blocks", {R"({"type": ["object", "null"], "additionalProperties": {"$ref": "@block"}})"},
-                          "Named lists of layers."),
-              F::declared("layers", section_type("layers"), "The network, in order.").needed(),
-          });
+      "",
+      {
+          F::stored<&Workload::train_samples>("train_samples", CountType(), "In the training set.").needed(),
+          F::stored<&Workload::eval_samples>("eval_samples", CountType(0), "In the evaluation set."),
+          F::stored<&Workload::sample_size>("sample_size", QuantityType<Bytes>(Sign::kNotNegative),
+                                            "As stored, without compression.")
+              .needed(),
+          F::parsed("optimizer", ChoiceType(kOptimizerNames), "It sets the update's work and memory.", read_optimizer),
+          F::stored<&Workload::optimizer_time>("optimizer_time", QuantityType<Seconds>(Sign::kNotNegative),
+                                               "Of one update, as measured."),
+          F::declared("gradient_reduction", section_type("gradient_reduction"),
+                      "How the gradients of timed layers were summed."),
+          F::declared("input", section_type("shape"), "The shape of one sample."),
+          F::declared("with", section_type("with"), "Values for \"$name\"."),
+          F::declared("blocks", {R"({"type": ["object", "null"], "additionalProperties": {"$ref": "@block"}})"},
+                      "Named lists of layers."),
+          F::declared("layers", section_type("layers"), "The network, in order.").needed(),
+      });
   return fields;
 }
 

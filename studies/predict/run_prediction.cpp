@@ -9,6 +9,8 @@
 #include "models/parameters/calibrated_runs.hpp"
 #include "models/transformer/transformer.hpp"
 #include "models/transformer/transformer_terms.hpp"
+#include "studies/formats/default_batch.hpp"
+#include "studies/formats/inert_fields.hpp"
 #include "studies/formats/scenario_format.hpp"
 #include "studies/formats/workload_format.hpp"
 #include "studies/predict/memory_advice.hpp"
@@ -122,6 +124,35 @@ void warn_of_unexplained(double factor, Notes& notes) {
                   100 * std::abs(factor - 1), factor > 1 ? "longer" : "shorter"));
 }
 
+PendingRunPrediction plan_as_stated(const Input& scenario, const Calibration& calibration,
+                                    const PredictOptions& options, Notes notes) {
+  const auto state = std::make_shared<RunPrediction>(RunPrediction{.stated = scenario, .calibration = calibration});
+  state->notes = std::move(notes);
+  state->scenario = parse_scenario(scenario, state->calibration, state->notes);
+  if (options.report) warn_of_inert_fields(scenario, state->scenario, state->notes);
+  check_fullest_device(*state, options.report);
+  PendingRun pending = plan_run(state->scenario, state->calibration, options.simulation, state->notes);
+  return {std::move(pending.plans),
+          [state, options, finish = std::move(pending.finish)](std::span<const Timeline> timelines) {
+            const Scenario& job = state->scenario;
+            state->run = finish(timelines);
+            const Count nodes = job.layout.nodes + job.sync.server_nodes(job.layout.training_nodes());
+            // Without a data set no cost is reported, and so none of its defaults.
+            Notes unreported;
+            state->bill = economy(job.prices, job.platform.node, nodes * job.layout.instances,
+                                  job.has_data_set() ? state->notes : unreported);
+            if (options.intervals && !job.stack.ideal && job.workload->transformer) {
+              add_transformer_error(state->run, job, state->calibration);
+              warn_of_new_transformer_run(job, state->calibration, state->notes);
+            } else if (options.intervals && !job.stack.ideal) {
+              add_model_error(state->run, job, state->calibration);
+              warn_of_novelty(job, state->calibration, state->notes);
+              warn_of_unexplained(state->run.unexplained, state->notes);
+            }
+            return std::move(*state);
+          }};
+}
+
 }  // namespace
 
 std::map<std::string, Traced> RunPrediction::figures() const {
@@ -164,29 +195,15 @@ std::string_view domain_of_run(const Input& scenario) {
 
 PendingRunPrediction plan_run_prediction(const Input& scenario, const Calibration& calibration,
                                          const PredictOptions& options) {
-  const auto state = std::make_shared<RunPrediction>(RunPrediction{.stated = scenario, .calibration = calibration});
-  state->scenario = parse_scenario(scenario, state->calibration, state->notes);
-  check_fullest_device(*state, options.report);
-  PendingRun pending = plan_run(state->scenario, state->calibration, options.simulation, state->notes);
-  return {std::move(pending.plans),
-          [state, options, finish = std::move(pending.finish)](std::span<const Timeline> timelines) {
-            const Scenario& job = state->scenario;
-            state->run = finish(timelines);
-            const Count nodes = job.layout.nodes + job.sync.server_nodes(job.layout.training_nodes());
-            // Without a data set no cost is reported, and so none of its defaults.
-            Notes unreported;
-            state->bill = economy(job.prices, job.platform.node, nodes * job.layout.instances,
-                                  job.has_data_set() ? state->notes : unreported);
-            if (options.intervals && !job.stack.ideal && job.workload->transformer) {
-              add_transformer_error(state->run, job, state->calibration);
-              warn_of_new_transformer_run(job, state->calibration, state->notes);
-            } else if (options.intervals && !job.stack.ideal) {
-              add_model_error(state->run, job, state->calibration);
-              warn_of_novelty(job, state->calibration, state->notes);
-              warn_of_unexplained(state->run.unexplained, state->notes);
-            }
-            return std::move(*state);
-          }};
+  try {
+    return plan_as_stated(scenario, calibration, options, {});
+  } catch (const InputError&) {
+    // Nearly every default batch fits, so only a refused job is looked into.
+    Notes notes;
+    const std::optional<Input> smaller = with_batch_that_fits(scenario, calibration, notes);
+    if (!smaller) throw;
+    return plan_as_stated(*smaller, calibration, options, std::move(notes));
+  }
 }
 
 }  // namespace epochcast::studies

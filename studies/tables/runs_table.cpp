@@ -73,9 +73,11 @@ Case case_of_run(const Input& row) {
     run.traits = traits_of(platform.node.device);
     run.traits["machine"] = platform.calibrated_as;
   }
-  run.predict = [scenario, known_epoch, step_only](const Calibration& calibration, bool report) {
-    const PredictOptions options{
-        .simulation = {.step_only = step_only && !report}, .intervals = report, .report = report};
+  run.predict = [scenario, known_epoch, step_only, measured = !run.measured.empty()](const Calibration& calibration,
+                                                                                     bool report) {
+    const PredictOptions options{.simulation = {.step_only = step_only && !report, .usual_staging = measured},
+                                 .intervals = report,
+                                 .report = report};
     const auto answer = [options, known_epoch](RunPrediction prediction) {
       Answer whole = answer_run(prediction, options);
       // It tells an error in the step from one in the rest of the run.

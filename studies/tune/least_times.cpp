@@ -31,16 +31,22 @@ Seconds longest_alone(const JobGraph& graph, const Scenario& job, const Allocati
 Seconds least_load(const Scenario& job, Bytes memory, const Calibration& calibration, std::uint64_t seed) {
   if (!job.loads_data()) return {};
   Notes unused;
-  const DataSpec data = locate_data(job, memory, unused);
-  return longest_alone(input_pipeline(job, data, RunTerms(job, calibration), data.cached_share).graph(), job,
-                       training_allocation(job, {.seed = seed}), calibration);
+  const DataSpec usual = locate_data(job, memory, unused);
+  const auto load_from = [&](const DataSpec& data) {
+    return longest_alone(input_pipeline(job, data, RunTerms(job, calibration), data.cached_share).graph(), job,
+                         training_allocation(job, {.seed = seed}), calibration);
+  };
+  Seconds least = load_from(usual);
+  for (const DataSpec& rival : rival_places(job, usual)) least = std::min(least, load_from(rival));
+  return least;
 }
 
 Seconds least_staging(const Scenario& job, Bytes memory, const Calibration& calibration, std::uint64_t seed) {
   if (!job.loads_data()) return {};
   Notes unused;
   const DataSpec data = locate_data(job, memory, unused);
-  if (!data.timed) return {};
+  // Among any rivals is a place that needs no copy.
+  if (!data.timed || !rival_places(job, data).empty()) return {};
   return longest_alone(staging_graph(job, data, RunTerms(job, calibration)), job, staging_allocation(job, seed),
                        calibration);
 }

@@ -1,0 +1,46 @@
+#include "models/run/default_staging.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace epochcast::models {
+namespace {
+
+std::string_view place_of(const RunTimes& run) { return kStagingNames[static_cast<std::size_t>(run.data.staging)]; }
+
+double length_of(const RunTimes& run) { return run.time_to_train().value(); }
+
+/// Whether a run that ends sooner may take the place of the usual one.
+bool may_replace(const Scenario& scenario, const RunTimes& rival, const RunTimes& usual) {
+  constexpr double kSameStep = 1.001;
+  // The user's runs were fitted with the usual place.
+  if (scenario.own_job && scenario.own_job->measured_on == OwnJob::Where::kThisMachine) return false;
+  // One epoch mostly stands for a longer run, whose steps are not to be slowed for the sake of its start.
+  return usual.epochs.value() > 1 || rival.step.time.value() <= kSameStep * usual.step.time.value();
+}
+
+}  // namespace
+
+RunTimes quickest_run(const Scenario& scenario, std::vector<RunTimes> runs, Notes& notes) {
+  constexpr double kWorthSaying = 0.01;
+  const RunTimes& usual = runs.front();
+  RunTimes* chosen = runs.data();
+  for (RunTimes& run : runs) {
+    if (length_of(run) < length_of(*chosen) && may_replace(scenario, run, usual)) chosen = &run;
+  }
+  const RunTimes& soonest = *std::ranges::min_element(runs, {}, length_of);
+  const double missed = 1 - length_of(soonest) / length_of(*chosen);
+  if (missed > kWorthSaying && (scenario.epochs || scenario.convergence)) {
+    notes.warn(fmt::format("staging: is taken as {}, but with {} this run would end {:.0f}% sooner; state one of them",
+                           place_of(*chosen), place_of(soonest), 100 * missed));
+  }
+  for (auto& [key, why] : notes.defaults) {
+    if (key != "staging" || chosen == &usual) continue;
+    why = fmt::format("{}: the run ends {} sooner than with {}", place_of(*chosen),
+                      to_text(Seconds(length_of(usual) - length_of(*chosen))), place_of(usual));
+  }
+  return std::move(*chosen);
+}
+
+}  // namespace epochcast::models
