@@ -62,6 +62,7 @@ INPUTS = {
     "imb_n2.out": (repeated("imb.out"), 1000),
     "osu_n2_ppn4.out": (repeated("osu.out"), 1000),
     "ior.txt": (repeated("ior.txt"), 1000),
+    "mdtest.txt": (repeated("mdtest.txt"), 1000),
     "fio.json": (fio_report, 1000),
     "kineto.json": (trace, 1000),
     "megatron.log": (megatron_log, 25_000),

@@ -49,6 +49,8 @@ std::vector<Input> rows_argument(const Input& arguments, std::string_view key, N
   if (!paths.empty()) {
     for (Input& row : read_measurements(paths, stated, notes)) rows.push_back(std::move(row));
   }
+  if (rows.empty() && use == RowUse::kMeasurements && !notes.warnings.empty())
+    throw InputError(fmt::format("the input has no rows: {}", notes.warnings.front()));
   return translate_table(std::move(rows), stated, use, notes);
 }
 

@@ -32,11 +32,12 @@ Json run_read(const Input& arguments, Session& session) {
 }  // namespace
 
 Verb read_verb() {
-  return {"read",
-          "Turn logs into a table: TensorBoard, Lightning, Weights & Biases, progress bars, Megatron-LM, torchtitan, "
-          "the Hugging Face Trainer, MLPerf HPC, nccl-tests, OSU, IMB, IOR, fio or the PyTorch profiler",
-          {{"files", Option::kArguments, "Logs (plain or gzip), tables, or folders of them"}, kStatedOption},
-          run_read};
+  return {
+      "read",
+      "Turn logs into a table: TensorBoard, Lightning, Weights & Biases, progress bars, Megatron-LM, torchtitan, "
+      "the Hugging Face Trainer, MLPerf, nccl-tests, rccl-tests, OSU, IMB, IOR, mdtest, fio or the PyTorch profiler",
+      {{"files", Option::kArguments, "Logs (plain or gzip), tables, or folders of them"}, kStatedOption},
+      run_read};
 }
 
 }  // namespace epochcast::bindings

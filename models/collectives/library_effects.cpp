@@ -35,6 +35,15 @@ Spreads spreads_of(const Term<>& term, CollectiveOp op) {
   return op == CollectiveOp::kAllreduce ? spreads : Spreads{.transport = each, .machine = each};
 }
 
+/// Whether the user's timings on the machine include that library's. While they are fitted, any library's may.
+bool has_own_rows(const Calibration& calibration, const std::string& library, const std::string& machine) {
+  const std::vector<Posterior::Estimate>& shifts = calibration.own_fit("collectives")->shifts;
+  const std::string group = fmt::format("collectives.{}.{}.", library, machine);
+  return shifts.empty() || std::ranges::any_of(shifts, [&](const Posterior::Estimate& each) {
+           return each.parameter->name.starts_with(group);
+         });
+}
+
 }  // namespace
 
 LibraryEffects::LibraryEffects(const Library& library, const Platform& platform, const Calibration& calibration,
@@ -48,7 +57,7 @@ LibraryEffects::LibraryEffects(const Library& library, const Platform& platform,
       release_(group_named(machine_, setup.version)),
       source_(group_named("by", setup.source)),
       resembled_(group_named("on", resembled_machine(platform, calibration, "collectives"))),
-      users_own_(is_users_own(platform, calibration, "collectives")) {
+      users_own_(is_users_own(platform, calibration, "collectives") && has_own_rows(calibration, own_, machine_)) {
   if (!resembled_.empty() && measured()) resembled_.clear();
 }
 

@@ -33,6 +33,8 @@ class LibraryEffects {
 
   /// Whether the calibration holds a measurement of this library on this machine.
   [[nodiscard]] bool measured() const { return measured_on(machine_); }
+  /// Whether the calibration's own rows were measured with this library on this machine.
+  [[nodiscard]] bool timed_by_user() const { return users_own_; }
 
  private:
   void add_own(EffectSum& sum, const Term<>& term, std::string_view along, double weight) const;
@@ -45,7 +47,7 @@ class LibraryEffects {
   const std::string& own_;     ///< The same, unless this library only borrows those.
   /// The groups, as effects name them. One that does not apply is empty.
   std::string transport_, fabric_, machine_, release_, source_, resembled_;
-  bool users_own_;  ///< The calibration's own rows were measured on this machine.
+  bool users_own_;
   std::map<std::string, Traced> known_;
 };
 

@@ -167,9 +167,9 @@ void warn_of_assumptions(const FitAccount& account, const Json& measurements, No
     const Input& row = figure.source->row;
     if (warned_of_epoch || figure.measured->field != "step_s" || !row.has("train_epoch_s")) continue;
     const double steps = row.at("train_epoch_s").number() / figure.measured->value;
-    warned_of_epoch = std::abs(steps / job.steps_per_epoch() - 1) > kAlike;
+    const double samples = steps * static_cast<double>(job.layout.global_batch() * job.layout.passes_in_step());
+    warned_of_epoch = std::abs(samples / job.samples_per_epoch - 1) > kAlike;
     if (!warned_of_epoch) continue;
-    const double samples = steps * static_cast<double>(job.layout.global_batch());
     notes.warn(
         fmt::format("{}: its epoch has about {:.0f} samples, and that of {} has {:.0f}. The step was fitted; to "
                     "predict your own epochs, calibrate with --set train_samples=N",

@@ -124,10 +124,11 @@ Json collective_result(const CollectiveQuery& query, const CollectiveCall& call,
   if (const Library& library = find_library(query.library); time > 0 && !library.ideal) {
     // The fit gives one unexplained spread for all operations. That of all-reduce is a good half of it.
     const double share = call.op == CollectiveOp::kAllreduce ? 0.6 : 1;
+    const LibraryEffects effects(library, query.platform, calibration, query.setup);
     const double residual = std::max(share * calibration.residual_sd("collectives", "time_s", kUnmeasuredSpread),
-                                     noise_of_own_rows(query.platform, calibration));
+                                     effects.timed_by_user() ? noise_of_own_rows(query.platform, calibration) : 0);
     variance = calibration.variance(log(timeline.length.amount()), "collectives") + residual * residual;
-    if (!LibraryEffects(library, query.platform, calibration, query.setup).measured()) {
+    if (!effects.measured()) {
       notes.warn(fmt::format("{} has not been measured on {}, so its overheads are those of other machines, or priors",
                              query.library, query.platform.name));
     }

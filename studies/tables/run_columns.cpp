@@ -59,7 +59,7 @@ Input scenario_of_row(const Input& row) {
   for (const auto& [path, cell] : dotted) scenario = scenario.with(path, cell.json(), row.where());
   skip_if_unmodelled(row, scenario);
   // Nothing predicts the epochs of a workload without convergence points, so they are part of the configuration.
-  if (const double epochs = row.number_or("epochs", 0, Sign::kNotNegative);
+  if (const double epochs = parse_number(row.text_or("epochs", "")).value_or(0);
       epochs > 0 && scenario.has("workload") && !load_workload(scenario.at("workload"))->input.has("convergence")) {
     scenario = scenario.with("epochs", epochs, row.where());
   }

@@ -66,8 +66,9 @@ void fuzz_log(const LogFormat& format, std::string text) {
   Notes notes;
   const LogPlace place{"fuzz_n2_ppn4.log", Input(), &notes};
   remove_decoration(text);
+  static_cast<void>(format.matches(text));
   std::vector<Json> rows = format.read(text, place);
-  if (format.pool != nullptr) rows.push_back(format.pool(std::vector<Json>(3, rows.front()), place));
+  if (format.pool != nullptr && !rows.empty()) rows.push_back(format.pool(std::vector<Json>(3, rows.front()), place));
   for (const Json& row : rows) check_row(row);
 }
 

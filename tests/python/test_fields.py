@@ -513,6 +513,7 @@ WORKLOAD = {
         layers(TOKENS, {"layers": [DENSE] * 4, "repeat": 4}), 0, ("layers", [DENSE], FEWER), ("recompute", True, STEP)
     ) + [
         case(layers(TOKENS, TIMED), "workload.layers.0.gradient", "1 GB", STEP),
+        case(layers(TOKENS, TIMED), "workload.layers.0.collectives", [REDUCE], STEP),
         case(layers(IMAGE, COARSE), "workload.layers.0.exchange", "1 GB", STEP, model_parallel=2),
         case(layers(IMAGE, CONVOLUTION), "workload.layers.0.split", "none", LARGER, model_parallel=2),
         case(layers(TOKENS, DENSE, DENSE | {"then": ["gelu"]}), "workload.layers.1.recompute_group", "a", STEP),
@@ -529,6 +530,22 @@ WORKLOAD = {
              "workload.layers.2.transpose", False, "!matmul|multipl"),
         case(layers(TOKENS, {"op": "attention", "heads": 8}), "workload.layers.0.kv_heads", 3, "!kv_heads"),
     ],
+    "gradient_reduction": under(
+        "workload.gradient_reduction.", layers(TOKENS, TIMED),
+        ("kind", "reduce-scatter", QUICKER),
+        ("precision", "bf16", MORE),
+        ("ranks", 4, QUICKER),
+        ("stride", 4, STEP, {"workload__gradient_reduction__ranks": 4}),
+    ),
+    "layer_collective": under(
+        "workload.layers.0.collectives.0.", layers(TOKENS, TIMED | {"collectives": [REDUCE]}),
+        ("kind", "reduce-scatter", QUICKER),
+        ("size", "2 GB", STEP),
+        ("pass", "backward", "-eval_s"),
+        ("overlap", "10 ms", QUICKER),
+        ("ranks", 4, QUICKER),
+        ("stride", 4, STEP, {"workload__layers__0__collectives__0__ranks": 4}),
+    ),
     "program": [
         case(program(KERNEL | {"flops": "work"}, constants={"work": "1 TFLOP"}), "workload.program.constants",
              {"work": "2 TFLOP"}, LONGER),

@@ -129,12 +129,13 @@ TEST(CollectivesTable, AnMpiLogOnAGpuMachineMovesTheMpiAndNotNccl) {
   ask_collectives("calibrate", {{"tables", {log}},
                                 {"set", {{"platform", "eos"}, {"nodes", 2}, {"ranks", 16}}},
                                 {"output", scratch.path("fit.json")}});
-  const auto change = [&](const char* library) {
+  const auto change = [&](const char* library, const char* figure = "/time_s") {
     Json question = {{"platform", "eos"}, {"op", "allreduce"}, {"nodes", 2}, {"size", "16 MiB"}, {"library", library}};
-    const double before = ask_collectives("collective", question)["time_s"];
+    const double before = ask_collectives("collective", question).at(Json::json_pointer(figure));
     question["calibration"] = scratch.path("fit.json");
-    return ask_collectives("collective", question)["time_s"].get<double>() / before;
+    return ask_collectives("collective", question).at(Json::json_pointer(figure)).get<double>() / before;
   };
+  EXPECT_NEAR(change("nccl", "/intervals/time_s/1"), 1, 0.01);
   EXPECT_NEAR(change("nccl"), 1, 1e-9);
   EXPECT_GT(change("openmpi"), 1.5);
 }

@@ -301,7 +301,8 @@ TEST(OwnHeaders, ReadPrintsOurNamesAndKeepsWhatItCannotTranslate) {
   EXPECT_EQ(
       ask_verb("read", {{"files", rows}}, session),
       Json({{{"batch_size", 64}, {"img/s", 900}, {"workload", "resnet50"}, {"devices", 8}}, {{"gpus", 2}, {"x", 1}}}));
-  EXPECT_THAT(session.notes.warnings, ElementsAre(HasSubstr("batch_size: is ambiguous"), HasSubstr("img/s: needs")));
+  EXPECT_THAT(session.notes.warnings, ElementsAre(HasSubstr("row 2: its columns are those of no known table"),
+                                                  HasSubstr("batch_size: is ambiguous"), HasSubstr("img/s: needs")));
 }
 
 TEST(OwnHeaders, QuestionsIgnoreMeasurementsAndFailOneByOne) {

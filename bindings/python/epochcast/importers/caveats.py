@@ -75,4 +75,4 @@ class Caveats:
                 f"{listed(self._without_batch)}"
             )
         for message in messages:
-            warnings.warn(message, PredictionWarning, stacklevel=4)
+            warnings.warn(message, PredictionWarning, stacklevel=5)

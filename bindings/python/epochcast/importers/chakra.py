@@ -63,7 +63,7 @@ def import_chakra(path: Path, tolerance: float | None, output: str | os.PathLike
         warnings.warn(
             f"{path}: has no message or collective with a size, so the network plays no part",
             PredictionWarning,
-            stacklevel=3,
+            stacklevel=4,
         )
 
     groups = {"groups": [list(map(_ranks_text, family)) for family in peers.families]} if peers.families else {}
@@ -100,7 +100,7 @@ def _read_ranks(path: Path, files: dict[int, Path]) -> dict[int, RankTrace]:
     for rank, trace in traces.items():
         if trace.lost_parents:
             lost = f"{trace.lost_parents} control dependencies name nodes that are not in the file, and are left out"
-            warnings.warn(f"{files[rank]}: {lost}", PredictionWarning, stacklevel=4)
+            warnings.warn(f"{files[rank]}: {lost}", PredictionWarning, stacklevel=5)
             break
     return traces
 

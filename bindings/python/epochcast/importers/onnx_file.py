@@ -12,6 +12,7 @@ from onnx import external_data_helper
 from epochcast.errors import InputError
 from epochcast.importers.batch import Batch, Shape
 from epochcast.importers.onnx_nodes import attributes_of, kind_of, subgraphs_of, with_nested
+from epochcast.output import note_read
 
 MOST_VALUES = 4096
 """The values of a tensor up to this size are kept, as it may hold a shape."""
@@ -46,6 +47,7 @@ def keep_small_values(model: onnx.ModelProto, folder: Path) -> set[str]:
     """Drops the values of large tensors, and reads those of small ones. Returns the data files that were unreadable."""
     unread = set()
     for tensor in _stored_tensors(model):
+        note_read(*(folder / each.value for each in tensor.external_data if each.key == "location"))
         if math.prod(tensor.dims) > MOST_VALUES:
             for field in _VALUE_FIELDS:
                 tensor.ClearField(field)

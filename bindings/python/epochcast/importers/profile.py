@@ -31,7 +31,7 @@ def import_profile(path: Path) -> dict[str, Any]:
         warnings.warn(
             f"{path}: gives no gradient sizes, so nothing is exchanged; use record_shapes=True",
             PredictionWarning,
-            stacklevel=3,
+            stacklevel=4,
         )
     step, ranks = table["trace_step_s"].iloc[0], table["trace_ranks"].iloc[0]
     batch = f" of batch {table['batch'].dropna().iloc[0]:.0f}" if table["batch"].notna().any() else ""

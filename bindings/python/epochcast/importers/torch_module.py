@@ -89,13 +89,13 @@ def _traced(module: torch.nn.Module, sample: Any, axis: int) -> dict[str, Any]:
     if missed := [name for name, each in state.items() if each.requires_grad and not recorder.graph.counts(id(each))]:
         more = f" and {len(missed) - 1} more" if missed[1:] else ""
         warnings.warn(
-            f"parameters that reach no layer are left out: {missed[0]}{more}", PredictionWarning, stacklevel=4
+            f"parameters that reach no layer are left out: {missed[0]}{more}", PredictionWarning, stacklevel=5
         )
     if recorder.selective_checkpoints:
         warnings.warn(
             "a checkpoint is taken to run again whole, whatever its context_fn would save",
             PredictionWarning,
-            stacklevel=4,
+            stacklevel=5,
         )
     return recorder.graph.workload()
 
