@@ -11,13 +11,15 @@ std::string_view place_of(const RunTimes& run) { return kStagingNames[static_cas
 
 double length_of(const RunTimes& run) { return run.time_to_train().value(); }
 
+double step_of(const RunTimes& run) { return run.step.time.value(); }
+
 /// Whether a run that ends sooner may take the place of the usual one.
 bool may_replace(const Scenario& scenario, const RunTimes& rival, const RunTimes& usual) {
   constexpr double kSameStep = 1.001;
   // The user's runs were fitted with the usual place.
   if (scenario.own_job && scenario.own_job->measured_on == OwnJob::Where::kThisMachine) return false;
   // One epoch mostly stands for a longer run, whose steps are not to be slowed for the sake of its start.
-  return usual.epochs.value() > 1 || rival.step.time.value() <= kSameStep * usual.step.time.value();
+  return usual.epochs.value() > 1 || step_of(rival) <= kSameStep * step_of(usual);
 }
 
 }  // namespace
@@ -34,6 +36,12 @@ RunTimes quickest_run(const Scenario& scenario, std::vector<RunTimes> runs, Note
   if (missed > kWorthSaying && (scenario.epochs || scenario.convergence)) {
     notes.warn(fmt::format("staging: is taken as {}, but with {} this run would end {:.0f}% sooner; state one of them",
                            place_of(*chosen), place_of(soonest), 100 * missed));
+  }
+  const RunTimes& steadiest = *std::ranges::min_element(runs, {}, step_of);
+  if (const double slower = step_of(*chosen) / step_of(steadiest) - 1; slower > kWorthSaying) {
+    notes.warn(
+        fmt::format("staging: is taken as {}, whose steps are {:.0f}% slower than with {}; state it to compare steps",
+                    place_of(*chosen), 100 * slower, place_of(steadiest)));
   }
   for (auto& [key, why] : notes.defaults) {
     if (key != "staging" || chosen == &usual) continue;

@@ -96,12 +96,23 @@ bool may_add_in_network(const Scenario& scenario) {
          });
 }
 
+/// A device that changes another's `units` and not its peaks has more units that are each slower.
+void check_units(const Input& device, Notes& notes) {
+  if (!device.is_object() || !device.has("units")) return;
+  const std::optional<Input> peak = device.find("peak");
+  if (peak && peak->stating_layer() >= device.at("units").stating_layer()) return;
+  notes.warn(
+      "the device's `units` changed and its `peak` did not, so the same arithmetic is divided differently; for a "
+      "larger chip, change both");
+}
+
 void check_platform(const Input& stated, const Scenario& scenario, Notes& notes) {
   const Platform& platform = scenario.platform;
   // The catalog's own entries have no such fields.
   if (stated.is_text() && catalog_text("platform", lower_case(stated.text()))) return;
   const Input input = resolve(stated, "platform");
   const Input node = input.at("node");
+  check_units(node.at("device"), notes);
   if (node.has("power")) {
     const std::array cases{InertKeys{"host_power", true, "where the power of the whole node is stated"}};
     warn_of(cases, node, "platform.node.", notes, node.at("power").stating_layer());
@@ -142,6 +153,7 @@ void check_device(const Device& device, Precision precision, Notes& notes) {
 void warn_of_inert_fields(const Input& stated, const Scenario& scenario, Notes& notes) {
   check_scenario(stated, scenario, notes);
   check_platform(stated.at("platform"), scenario, notes);
+  if (stated.has("device")) check_units(stated.at("device"), notes);
   check_device(scenario.platform.node.device, scenario.precision, notes);
 }
 

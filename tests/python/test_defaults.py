@@ -42,6 +42,14 @@ def test_the_default_place_is_the_quickest_and_says_by_how_much():
     assert default.defaults["staging"].startswith("local-ssd: the run ends")
 
 
+def test_a_default_place_with_slower_steps_says_so():
+    job = {"platform": "abci", "workload": "cosmoflow", "nodes": 16}
+    default, copied = predict(**job), predict(**job, staging="local-ssd")
+    assert default.time_to_train_s < copied.time_to_train_s
+    slower = default.step_s / copied.step_s - 1
+    assert any(f"steps are {slower:.0%} slower than with local-ssd" in warning for warning in default.warnings)
+
+
 def test_one_epoch_keeps_its_quick_steps_and_warns_of_the_shorter_run():
     job = {"platform": "juwels-booster", "workload": "resnet50", "nodes": 128, "epochs": 1}
     default, streamed = predict(**job), predict(**job, staging="none")

@@ -105,6 +105,7 @@ PLATFORM = {
         ("memory", "100 MB", "!needs .* on each device"),
         ("memory_bandwidth", "1 TB/s", STEP),
         ("units", 5000, STEP),
+        ("units", 216, "!for a larger chip, change both"),
         ("power", "800 W", "+energy_j"),
     ) + [
         case(LIKE_A100, "device.like", "v100-sxm2-32gb", STEP),
