@@ -42,9 +42,9 @@ def described(path, warns=None, lengths=None):
 def count(tmp_path):
     """Forward FLOP for a sample, and parameters. No warning but `warns` may question them."""
 
-    def counted(*args, warns=None, backward=False, **weights):
+    def counted(*args, warns=None, backward=False, lengths=None, **weights):
         onnx.save(model_of(*args, **weights), tmp_path / "net.onnx")
-        result = described(tmp_path / "net.onnx", warns)
+        result = described(tmp_path / "net.onnx", warns, lengths)
         assert result["frozen_parameters"] == 0
         return result["backward_flops" if backward else "forward_flops"], result["parameters"]
 
@@ -116,7 +116,8 @@ def test_random_products_take_as_many_multiplications_as_numpy_makes(count):
         written += "->" + "".join(chance.sample([*result, "b"], len(result) + 1))
         body = f'y = Einsum<equation="{written}">({", ".join("xw"[::order])})'
         weights = {"w": tuple(shapes[1])} if weighted else {}
-        assert count(inputs, body, **weights) == (expected, weighted * math.prod(shapes[1])), (inputs, body)
+        counted = count(inputs, body, lengths=shapes[0], **weights)
+        assert counted == (expected, weighted * math.prod(shapes[1])), (inputs, body)
 
 
 def test_the_backward_pass_has_a_product_for_each_factor_that_learns(count):
@@ -410,3 +411,148 @@ def test_a_malformed_product_is_named(tmp_path):
     onnx.save(model, tmp_path / "net.onnx")
     with pytest.raises(epochcast.InputError, match=r"net\.onnx: y: .*\[2, 4\], \[5, 3\] cannot be multiplied"):
         described(tmp_path / "net.onnx")
+
+
+TOKENS_FIRST = """h = MatMul(x, w) q = Transpose<perm=[1,0,2]>(h) k = Transpose<perm=[1,2,0]>(h) y = MatMul(q, k)"""
+
+
+@pytest.mark.parametrize("batch", [1, 2, 6, 9])
+@pytest.mark.parametrize(
+    ("body", "weight", "products"),
+    [
+        (TOKENS_FIRST, (4, 5), 6 * 4 * 5 + 6 * 5 * 6),
+        ("t = Transpose<perm=[1,2,0]>(x) y = Conv(t, w)", (5, 4, 3), 5 * 4 * 3 * 4),
+        ("m = ReduceMean<keepdims=0>(x, first) y = MatMul(m, w)", (4, 5), 4 * 5),
+        ('y = Einsum<equation="tbd,ts->sbd">(x, w)', (6, 5), 6 * 4 * 5),
+    ],
+)
+def test_a_fixed_batch_is_the_axis_that_nothing_mixes(count, batch, body, weight, products):
+    inputs, given = f"float[6,{batch},4] x", {"w": weight, "first": ints(0)}
+    # Nothing mixes the features in the last case either, and the earlier axis is taken.
+    assert count(inputs, body, **given, warns="taken to be axis 1") == (2 * products, math.prod(weight))
+    if batch != 6:
+        assert count(inputs, body, **given, lengths=[6, 4]) == (2 * products, math.prod(weight))
+
+
+def test_a_fixed_batch_that_nothing_shows_is_stated_by_the_user(count):
+    model = "float[6,2,4] x", "y = MatMul(x, w)"
+    assert count(*model, w=(4, 5), warns="may be the second") == (2 * 2 * 20, 20)
+    assert count(*model, w=(4, 5), lengths=[2, 4]) == (2 * 2 * 20, 20)
+    assert count(*model, w=(4, 5), lengths=[6, 4]) == (2 * 6 * 20, 20)
+    with pytest.raises(epochcast.InputError, match="needs 2 lengths"):
+        count(*model, w=(4, 5), lengths=[6, 2, 4])
+
+
+def test_samples_may_be_columns(count):
+    assert count("float[4,3] x", "y = MatMul(w, x)", w=(5, 4), warns="taken to be axis 1") == (2 * 20, 20)
+
+
+@pytest.mark.parametrize(
+    ("second", "spread", "rows", "mixing"),
+    [
+        ("float[10,10] e", "MatMul(e, h)", 10, 10 * 10 * 5),
+        ("int64[30] e", "Gather(h, e)", 30, 0),
+        ("int64[30,1] e", "GatherND(h, e)", 30, 0),
+    ],
+)
+def test_a_graph_without_a_batch_is_one_sample(count, second, spread, rows, mixing):
+    model = f"float[10,4] x, {second}", f"h = MatMul(x, w) m = {spread} y = MatMul(m, v)"
+    expected = (2 * (10 * 20 + mixing + rows * 15), 35)
+    assert count(*model, w=(4, 5), v=(5, 3), warns="is taken to be one sample") == expected
+    assert count(*model, w=(4, 5), v=(5, 3), lengths=[10, 4]) == expected
+
+
+def test_a_sum_over_a_fixed_batch_is_named(count):
+    assert count("float[5,3] x", "y = Gemm<transA=1>(x, x)", warns="though y mixes it") == (2 * 3 * 3, 0)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "body", "products", "parameters"),
+    [
+        ("float[3,6,4] x, float[3,4] w", "t = Transpose(w) y = MatMul(x, t)", 6 * 12, 12),
+        ("float[3,6,4] x, float[3,4] w", 'y = Einsum<equation="bti,oi->bto">(x, w)', 6 * 12, 12),
+        ("float[3,6,4] x, float[3,4,5] w", 'y = Einsum<equation="bti,eio->bteo">(x, w)', 6 * 60, 60),
+        ("float[3,3,6,4] x, float[3,4,5] w", "y = MatMul(x, w)", 6 * 60, 60),
+        ("float[3,3,4] x, float[3,4] p, float[4,5] w", "h = Add(x, p) y = MatMul(h, w)", 3 * 20, 32),
+        ("float[3,6,4] x, float[4,3] w, float[3] g", "h = MatMul(x, w) y = Mul(h, g)", 6 * 12, 15),
+        ("int64[3] x, float[3,4] t, float[4,5] w", "h = Gather(t, x) y = MatMul(h, w)", 20, 32),
+        ("float[3,2,5] x, float[3,2,2] v, float[3,1,1] g", "k = Mul(v, g) y = Conv(x, k)", 12 * 4, 15),
+        ("float[5,6] w, float[3,6,4] x", "y = MatMul(w, x)", 30 * 4, 30),
+        # These second inputs do hold samples.
+        ("float[3,4] x, float[4,5] w, float[3,5] z", "h = MatMul(x, w) y = Add(h, z)", 20, 20),
+        ("float[3,6,4] x, float[3,4,5] z, float[5,2] w", "h = MatMul(x, z) y = MatMul(h, w)", 120 + 60, 10),
+    ],
+)
+def test_a_weight_among_the_inputs_may_be_as_long_as_the_batch(count, inputs, body, products, parameters):
+    assert count(inputs, body) == (2 * products, parameters)
+
+
+def test_an_input_that_may_be_a_weight_is_named(count):
+    inputs, body = "float[1,6,4] x, float[1,6,4] p, float[4,5] w", "h = Add(x, p) y = MatMul(h, w)"
+    assert count(inputs, body, warns="weights of 24 parameters: p") == (240, 20)
+    body = "h = MatMul(x, w) y = MatMul(h, v)"
+    assert count("float[2,4] x, float[5,3] v", body, w=(4, 5), warns="weights of 15 parameters: v") == (70, 20)
+
+
+def test_a_stored_mask_is_no_weight(count):
+    body = "h = MatMul(x, w) off = Equal(mask, zero) y = Where(off, zero, h)"
+    assert count("float[N,6,4] x", body, w=(4, 5), mask=(6, 5), zero=()) == (240, 20)
+
+
+def test_no_gradient_goes_through_a_hard_choice(tmp_path, count):
+    weights = {"w": (4, 5), "v": (5, 3), "depth": np.array(5), "values": np.array([0, 1], np.int64)}
+    body = "s = MatMul(x, w) i = ArgMax<axis=1, keepdims=0>(s) o = OneHot(i, depth, values) f = Cast<to=1>(o)"
+    onnx.save(model_of("float[N,4] x", f"{body} y = MatMul(f, v)", **weights), tmp_path / "net.onnx")
+    result = described(tmp_path / "net.onnx", warns="get no backward pass: s")
+    assert [result[key] for key in ("backward_flops", "parameters", "frozen_parameters")] == [30, 15, 20]
+    assert count("float[N,4] x", "s = MatMul(x, w) y = ArgMax<axis=1>(s)", w=(4, 5), backward=True) == (40, 20)
+
+
+@pytest.mark.parametrize(
+    ("body", "products"),
+    [
+        ("l = SplitToSequence<axis=1>(x, four) p = SequenceAt(l, one)", 2),
+        ("l = SplitToSequence<axis=1, keepdims=0>(x) p = SequenceAt(l, one)", 1),
+        ("l = SequenceConstruct(x, x) m = SequenceInsert(l, x) p = ConcatFromSequence<axis=1, new_axis=1>(m)", 18),
+        ("l = SplitToSequence<axis=1>(x) m = SequenceErase(l) p = ConcatFromSequence<axis=1>(m)", 5),
+    ],
+)
+def test_lists_of_tensors_are_followed(count, body, products):
+    given = {"w": (4, 5), "four": np.array(4), "one": np.array(1)}
+    assert count("float[N,6,4] x", f"{body} y = MatMul(p, w)", **given) == (2 * products * 20, 20)
+
+
+def as_dynamo_exports(path, body, parameters, buffers=(), folded=None, calls="", **weights):
+    """With the notes that torch.onnx.export(dynamo=True) leaves."""
+    model = model_of("float[N,6,4] x", body, **weights)
+    lines = [f"p_{name}: PARAMETER target='{name}'" for name in parameters]
+    lines += [f"b_{name}: BUFFER target='{name}' persistent=True" for name in buffers]
+    model.graph.metadata_props.add(key="pkg.torch.export.ExportedProgram.graph_signature", value="\n".join(lines))
+    model.graph.node[-1].metadata_props.add(key="pkg.torch.onnx.fx_node", value=f"%y = call_function(args = ({calls}))")
+    for name, sources in (folded or {}).items():
+        value = helper.make_tensor_value_info(name, TensorProto.FLOAT, weights[name])
+        value.metadata_props.add(key="pkg.onnxscript.optimizer.folded_from", value=repr(sources))
+        model.graph.value_info.append(value)
+    onnx.save(model, path / "net.onnx")
+    return path / "net.onnx"
+
+
+def test_an_exporters_notes_tell_parameters_from_buffers_and_copies(tmp_path):
+    body = "a = MatMul(edges, x) r = Mul(a, turns) h = MatMul(r, w) y = MatMul(h, back)"
+    weights = {"edges": (6, 6), "turns": (6, 4), "w": (4, 5), "back": (5, 4)}
+    folded = {"turns": ["arange", "speeds"], "back": ["w"]}
+    result = described(as_dynamo_exports(tmp_path, body, ["w", "tied"], ["edges", "speeds"], folded, **weights))
+    assert [result[key] for key in ("forward_flops", "backward_flops", "parameters")] == [288 + 480, 3 * 240, 20]
+
+
+@pytest.mark.parametrize(
+    ("notes", "warns"),
+    [
+        ({"calls": "%p_g, %p_other"}, "may be off: other. .*optimize=False"),
+        ({"folded": {"part": ["other", "start"]}}, "may be off: other"),
+        ({"calls": "%detach_1"}, "detaches a tensor"),
+    ],
+)
+def test_what_an_exporter_has_lost_is_named(tmp_path, notes, warns):
+    body = "h = Add(x, part) y = Mul(h, g)"
+    described(as_dynamo_exports(tmp_path, body, ["g", "other"], **notes, g=(4,), part=(4,)), warns)

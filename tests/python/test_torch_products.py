@@ -3,6 +3,7 @@
 import random
 import warnings
 
+import onnx
 import pytest
 import torch
 from torch import nn
@@ -149,6 +150,15 @@ def scaled(x, w):
         (lambda x, w, b: torch.addbmm(b, x.transpose(0, 1), w), (6, 4), [(6, 4, 5), (5,)], 6 * 4 * 5),
         (lambda x, w, b: functional.bilinear(x, x[:, :3], w, b), (4,), [(5, 4, 3), (5,)], 5 * 4 * 3 + 5 * 3),
         (lambda x, u, v: torch.linalg.multi_dot([x, u, v]), (9,), [(9, 2), (2, 9)], 9 * 2 + 2 * 9),
+        (lambda x, w: torch.outer(x.flatten(), w), (7,), [(3,)], 7 * 3),
+        (lambda x, w: w.ger(x.flatten()), (7,), [(3,)], 7 * 3),
+        (lambda x: torch.vmap(torch.outer)(x, x), (7,), [], 7 * 7),
+        (lambda x, w, b: torch.addr(b, x.flatten(), w), (7,), [(3,), (3,)], 7 * 3),
+        (lambda x: torch.einsum("bi,bj->bij", x, x), (7,), [], 7 * 7),
+        (torch.kron, (7,), [(2, 3)], 7 * 6),
+        (lambda x, w: torch.linalg.vecdot(w, x[:, None]), (7,), [(3, 7)], 3 * 7),
+        (lambda x: torch.linalg.vecdot(x, x, dim=1), (6, 4), [], 6 * 4),
+        (lambda x, w: torch.einsum("bi,i->bi", x, w), (7,), [(7,)], 0),
         (own_filters, (4, 7, 7), [(4, 6 * 36)], 4 * 216 + 216 * 5 * 5),
         (grouped, (2, 16), [(2, 16, 32)], 2 * 16 * 32),
         (scaled, (16, 16), [(32, 16)], 16 * 16 * 32),
@@ -184,7 +194,7 @@ def test_a_table_that_is_read_twice_has_a_gradient_both_times():
         ids = x.detach().long()
         return functional.embedding(ids, table) @ w + functional.embedding(ids, table) @ w
 
-    assert counts(described(Calls(twice, (9, 4), (4, 5)), (6,)))[:3] == [2 * 240, 4 * 240, 1 + 36 + 20]
+    assert counts(described(Calls(twice, (9, 4), (4, 5)), (6,))) == [2 * 240, 4 * 240, 36 + 20, 1]
 
 
 @pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
@@ -256,7 +266,8 @@ class Recurrent(nn.Module):
 def test_a_module_and_its_onnx_export_have_the_same_counts(tmp_path, module, sample, options):
     path = tmp_path / "net.onnx"
     torch.onnx.export(module, (torch.ones(2, *sample),), path, input_names=["x"], dynamo=False, **options)
-    assert counts(described(path)) == counts(described(module, sample))
+    folded = any(each.name.startswith(("onnx::Add", "onnx::Einsum")) for each in onnx.load(path).graph.initializer)
+    assert counts(described(path, warns=folded and "has folded")) == counts(described(module, sample))
 
 
 class OwnCheckpointFunction(torch.autograd.Function):
@@ -297,3 +308,96 @@ def test_a_selective_checkpoint_says_that_it_is_run_again_whole():
         return checkpoint.checkpoint(torch.mm, x, w, use_reentrant=False, context_fn=contexts)
 
     assert described(Calls(selective, (4, 4)), (4,), warns="context_fn")["backward_flops"] == 3 * 32
+
+
+def straight_through(x, codes, w):
+    nearest = codes[(x @ codes.T).argmax(-1)]
+    return (x + (nearest - x).detach()) @ w + nearest
+
+
+def written_and_detached(x, u, v):
+    rows = torch.zeros(len(x), 2, 6, 4, device=x.device)
+    second = rows[:, 1]
+    rows[:, 0], rows[:, 1] = (x @ u).detach(), x @ v
+    return second @ v
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, u, v: x @ u - (x @ v @ v).relu().detach(),
+        lambda x, u, v: x @ u @ v - (x @ u @ v).detach(),
+        lambda x, u, v: (x @ u).data @ v,
+        lambda x, u, v: functional.one_hot((x @ u).argmax(-1), 4).float() @ v,
+        lambda x, u, v: x @ (u > 0).float() @ v,
+        straight_through,
+        written_and_detached,
+    ],
+)
+def test_the_backward_pass_reaches_what_pytorchs_does(function):
+    module = Calls(function, (4, 4), (4, 4))
+    ours = counts(described(module, (6, 4)))
+    flops = pytorchs_counts(module, (6, 4))[:2]
+    trained = sum(each.numel() for each in module.parameters() if each.grad is not None)
+    assert ours == [*flops, trained, 33 - trained]
+
+
+def test_a_result_counts_wherever_forward_leaves_it():
+    def kept(x, u, v):
+        module.losses = [x @ u]
+        return torch.distributions.Normal(x @ v, 1, validate_args=False)
+
+    module = Calls(kept, (4, 4), (4, 4))
+    assert counts(described(module, (4,))) == [64, 128, 33, 0]
+    assert not hasattr(module, "losses")
+    dropping = Calls(lambda x, u, v: (x @ u, x @ v)[1], (4, 4), (4, 4))
+    assert counts(described(dropping, (4,), warns="no part in what forward returns")) == [64, 64, 17, 16]
+
+
+def test_tensors_on_the_cpu_may_take_part():
+    module = Calls(lambda x, w: (module.edges @ x * module.edges[0, :4] + torch.ones(6, 4)) @ w, (4, 5))
+    module.edges = torch.eye(6)
+    assert counts(described(module, (6, 4))) == pytorchs_counts(module, (6, 4))
+
+
+def test_what_is_counted_roughly_is_named():
+    waves = Calls(lambda x, w: (x.cfloat() @ w.cfloat()).real, (4, 5))
+    assert described(waves, (4,), warns="are complex")["forward_flops"] == 40
+    forces = Calls(lambda x, w: torch.autograd.grad((x @ w).tanh().sum(), x, create_graph=True), (4, 5))
+    assert described(forces, (4,), warns="takes a gradient itself")["forward_flops"] == 80
+    with pytest.raises(epochcast.InputError, match="lazy"):
+        described(nn.LazyLinear(2), (2,))
+
+
+class Words(nn.Module):
+    """Takes its tokens first. It has tied weights, a layer that runs twice, and a mask in a buffer."""
+
+    def __init__(self):
+        super().__init__()
+        self.table, self.mix, self.head = nn.Embedding(3, 4), nn.Linear(4, 4), nn.Linear(4, 3, bias=False)
+        self.lstm, self.norm = nn.LSTM(4, 4), nn.GroupNorm(2, 4, affine=False)
+        self.head.weight = self.table.weight
+        self.register_buffer("mask", torch.ones(4))
+
+    def forward(self, ids):
+        x = self.mix(self.mix(self.lstm(self.table(ids))[0])).masked_fill(self.mask == 0, 0)
+        return self.head(self.norm(x.flatten(0, 1)).view_as(x))
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("batch", [1, 3, 4])
+@pytest.mark.parametrize("options", [{}, {"export_params": False, "do_constant_folding": False}])
+def test_an_export_with_its_tokens_first_has_the_modules_parameters(tmp_path, batch, options):
+    module, path = Words(), tmp_path / "net.onnx"
+    torch.onnx.export(module, (torch.ones(6, batch, dtype=torch.long),), path, dynamo=False, **options)
+    result = described(path, warns="taken to be axis 1")
+    assert result["forward_flops"] == 2 * 6 * (4 * 4 * 8 + 2 * 16 + 12)
+    assert result["parameters"] == sum(each.numel() for each in module.parameters())
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_an_export_that_hides_its_buffers_says_so(tmp_path):
+    module = Calls(lambda x, w: (x + module.places) @ w, (4, 5))
+    module.register_buffer("places", torch.ones(6, 4))
+    torch.onnx.export(module, (torch.ones(2, 6, 4),), tmp_path / "net.onnx", dynamo=False)
+    described(tmp_path / "net.onnx", warns="parameters or buffers, and they are counted as trained: places")

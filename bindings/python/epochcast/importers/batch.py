@@ -12,6 +12,7 @@ Shape = list[int]
 class Batch:
     size: int
     stated: bool  # By the model. Otherwise it is a prime that can be found again after any reshape or transpose.
+    axis: int = 0  # In the first input.
 
     @classmethod
     def tracer(cls, shapes: Iterable[Sequence[int]]) -> "Batch":
@@ -30,6 +31,8 @@ class Batch:
         return any(map(self.divides, shape))
 
     def sample(self, shape: Sequence[int]) -> Shape:
+        if self.axis and self.axis < len(shape) and shape[self.axis] == self.size:
+            return [*shape[: self.axis], *shape[self.axis + 1 :]]
         for axis, length in enumerate(shape):
             if self.divides(length):
                 rest = [length // self.size] if length > self.size else []

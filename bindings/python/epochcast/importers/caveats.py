@@ -37,6 +37,7 @@ class Caveats:
         self.generic: Counter[str] = Counter()  # Operators without a layer of their own, by kind.
         self.of_weights: Counter[str] = Counter()  # The FLOP of products that no sample reaches, by name.
         self.across_samples: Counter[str] = Counter()  # Products in which each sample meets the others.
+        self.others: list[str] = []  # Whole warnings, which only one importer can give.
         self._without_batch: Counter[str] = Counter()
 
     def note_without_batch(self, name: str) -> None:
@@ -49,7 +50,7 @@ class Caveats:
             )
 
     def warn(self, forward_flops: float) -> None:
-        messages = []
+        messages = [*self.others]
         if self.generic:
             messages.append(f"these operators are costed by their memory traffic alone: {_counted(self.generic)}")
         if heavy := {kind: count for kind, count in self.generic.items() if is_arithmetic(kind)}:

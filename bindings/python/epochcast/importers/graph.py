@@ -59,6 +59,7 @@ class Graph:
         self._unread: dict[Hashable, Shape] = {}  # By-products.
         self._names: Counter[str] = Counter(("input", "previous"))
         self._counted: set[Hashable] = set()
+        self._stopped: dict[Hashable, int] = {}
         self._owned: dict[str, int] = {}  # For each layer with weights, those that no earlier one has.
         self._unless_fused: dict[str, list[Layer]] = {}
 
@@ -74,8 +75,10 @@ class Graph:
             self._tensors[tensor] = self._restated(f"{attached.layer}.detached", attached.shape)
         return self._tensors[tensor]
 
-    def counts(self, weight: Hashable) -> bool:
-        return weight in self._counted
+    @property
+    def counted(self) -> Set[Hashable]:
+        """The weights that the layers have so far."""
+        return self._counted
 
     def learns(self, tensor: Tensor) -> bool:
         return self[tensor.key].learns if tensor.key in self else not self._frozen >= tensor.weights.keys()
@@ -95,6 +98,19 @@ class Graph:
         """`copy` is `tensor` without its gradient."""
         self._keep(copy, self[tensor] if tensor in self._unread else self._tensors[tensor])
         self._detached.add(copy)
+
+    def stopped(self, tensor: Tensor) -> Tensor:
+        """It as read by an operator that gives it no gradient. Its weights are frozen, unless another trains them."""
+        self._stopped |= tensor.weights
+        if tensor.key not in self:
+            return Tensor(tensor.key, tensor.shape)
+        self.detach(tensor.key, (tensor.key, "detached"))
+        return Tensor((tensor.key, "detached"), tensor.shape)
+
+    def add_stopped_weights(self) -> None:
+        """After the last operator."""
+        self.recompute_group = None
+        self.add_frozen("no_grad", self._stopped)
 
     def by_product(self, main: Activation, tensor: Tensor) -> None:
         """A further output of the operator that made `main`. It becomes a layer only if something reads it."""

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import onnx
 from google.protobuf.message import DecodeError
@@ -75,7 +76,23 @@ def _is_named_batch(axis: onnx.TensorShapeProto.Dimension, letters: bool) -> boo
     return re.search("batch|^(n|b|bs)$" if letters else "batch", axis.dim_param, re.IGNORECASE) is not None
 
 
-def _find_batch(model: onnx.ModelProto, inputs: list[onnx.ValueInfoProto], stated: bool) -> tuple[int, int]:
+def _axis_left_out(shape: Shape, sample: Shape | None) -> int:
+    """The first axis without which a fixed shape is that of the sample, or else 0."""
+    return next((axis for axis in range(len(shape)) if shape[:axis] + shape[axis + 1 :] == sample), 0)
+
+
+def _multiplied_by_first(model: onnx.ModelProto, inputs: list[onnx.ValueInfoProto]) -> int:
+    """The place of the input to which the first is applied, as a filter or as one matrix for many. Else 0."""
+    places = {value.name: place for place, value in enumerate(inputs) if len(_axes(value)) > 2}
+    for node in model.graph.node:
+        if "Conv" in node.op_type and node.input[1:2] == [inputs[0].name]:
+            return places.get(node.input[0], 0)
+        if node.op_type == "MatMul" and inputs[0].name in node.input and inputs[0].name not in places:
+            return max(places.get(name, 0) for name in node.input)
+    return 0
+
+
+def _find_batch(model: onnx.ModelProto, inputs: list[onnx.ValueInfoProto], stated: Shape | None) -> tuple[int, int]:
     """The input that holds the samples, and the axis of its batch: the first, unless the model says otherwise."""
     first = _axes(inputs[0])
     if _is_named_batch(first[0], letters=True):
@@ -90,26 +107,39 @@ def _find_batch(model: onnx.ModelProto, inputs: list[onnx.ValueInfoProto], state
         for index, axis in enumerate(_axes(value)):
             if _is_named_batch(axis, letters or place > 0):
                 return place, index
+    if axis := _axis_left_out([each.dim_value for each in first], stated):
+        return 0, axis
+    if may_be_weight and (place := _multiplied_by_first(model, inputs)):
+        return place, 0
     for node in model.graph.node:
         if kind_of(node) in {"LSTM", "GRU", "RNN"} and node.input[:1] == [inputs[0].name] and len(first) == 3:
             return 0, 0 if attributes_of(node).get("layout") else 1
     return 0, 0
 
 
-def fix_inputs(model: onnx.ModelProto, stated: Shape | None) -> tuple[list[str], Batch]:
-    """Returns the names of the inputs that can hold samples, and the batch. `stated` is one sample of the first."""
+class FixedInputs(NamedTuple):
+    names: list[str]  # Of those that can hold samples.
+    batch: Batch
+    settled: bool  # The model or the user has said which axis is the batch.
+
+
+def fix_inputs(model: onnx.ModelProto, stated: Shape | None) -> FixedInputs:
+    """`stated` is one sample of the first input. If it is all of a fixed input, the batch is left unsettled."""
     constants = {tensor.name for tensor in model.graph.initializer}
     inputs = [value for value in model.graph.input if value.name not in constants]
     if not inputs or not _axes(inputs[0]):
         raise InputError("graph.input: the model states no input shape")
-    place, index = _find_batch(model, inputs, bool(stated))
+    place, index = _find_batch(model, inputs, stated)
     inputs.insert(0, inputs.pop(place))
     others = _axes(inputs[0])
+    if stated == [axis.dim_value for axis in others]:
+        stated = None
     of_batch = others.pop(index)
+    confirmed = index > 0 or stated == [axis.dim_value for axis in others]
     if stated and len(stated) != len(others):
         raise InputError(f"input: needs {len(others)} lengths, one for each axis but the batch")
     shapes = [[axis.dim_value for axis in _axes(value)] for value in inputs]
-    batch = Batch(of_batch.dim_value, stated=True)
+    batch = Batch(of_batch.dim_value, stated=True, axis=index)
     if batch.size <= 0:
         batch = Batch.tracer([stated or [], *shapes, *(tensor.dims for tensor in _stored_tensors(model))])
     # Where the batch is open, an input of a fixed shape is the same for all samples.
@@ -128,7 +158,7 @@ def fix_inputs(model: onnx.ModelProto, stated: Shape | None) -> tuple[list[str],
             axis.dim_value = lengths.get(axis.dim_param, batch.size)
     if stated or not batch.stated:
         _restate_shapes(model.graph, lengths)
-    return [value.name for value in varying], batch
+    return FixedInputs([value.name for value in varying], batch, settled=confirmed or not batch.stated)
 
 
 def _restate_shapes(graph: onnx.GraphProto, lengths: dict[str, int]) -> None:

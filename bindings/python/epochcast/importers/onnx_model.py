@@ -1,5 +1,6 @@
 """An ONNX model as layers. Operators are as in onnx/docs/Operators.md."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,15 +9,19 @@ import onnx
 from epochcast.errors import InputError
 from epochcast.importers.batch import Batch, Shape
 from epochcast.importers.caveats import listed
-from epochcast.importers.graph import Graph, Layer, Tensor
+from epochcast.importers.graph import Graph, Layer, Tensor, Weights
 from epochcast.importers.onnx_attention import add_attention_node, is_attention
-from epochcast.importers.onnx_file import fix_inputs, keep_small_values, load
-from epochcast.importers.onnx_nodes import attributes_of, kind_of, name_of
+from epochcast.importers.onnx_axes import multiplies
+from epochcast.importers.onnx_batch import infer_batch, mixes_first_axis
+from epochcast.importers.onnx_file import FixedInputs, fix_inputs, keep_small_values, load
+from epochcast.importers.onnx_inputs import sample_inputs
+from epochcast.importers.onnx_nodes import MALFORMED, attributes_of, kind_of, name_of
+from epochcast.importers.onnx_origins import Origins, read_origins
 from epochcast.importers.onnx_products import add_product_node, is_product
 from epochcast.importers.onnx_recurrent import add_recurrent_node, is_recurrent
 from epochcast.importers.onnx_shapes import NotInferredError
 from epochcast.importers.onnx_unroll import Unrolled
-from epochcast.importers.onnx_weights import data_inputs, find_weights, sample_inputs, trained_inputs
+from epochcast.importers.onnx_weights import data_inputs, find_weights, nodes_without_gradient, trained_inputs
 
 _PLAIN = {
     "Add": "add",
@@ -46,8 +51,6 @@ _PLAIN = {
     "Unsqueeze": "reshape",
     "Upsample": "upsample",
 }
-# What reading a node raises if it lacks an input or an attribute, or has one of the wrong kind.
-_MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 
 
 def _pool(kind: str, attributes: dict[str, Any]) -> Layer:
@@ -62,24 +65,26 @@ def _pool(kind: str, attributes: dict[str, Any]) -> Layer:
 
 
 class _Importer:
-    def __init__(self, model: Unrolled, inputs: list[str], fixed_inputs: list[str], batch: Batch) -> None:
+    def __init__(self, model: Unrolled, inputs: list[str], weights: dict[str, Weights], batch: Batch) -> None:
         self.graph = Graph(batch)
+        self.without_gradient: list[str] = []  # Nodes that would learn if a gradient reached them.
         self._shapes = model.shapes
-        self._weights = find_weights(model, fixed_inputs)
+        self._weights = weights
         self._makers = {name: node for node in model.nodes for name in node.output}
         self._unmade = set(self._makers)
         self._read = {name for node in model.nodes for name in data_inputs(node)}
         for name in inputs:
             self.graph.add_input(name, self._tensor(name).shape)
 
-    def add(self, node: onnx.NodeProto) -> None:
+    def add(self, node: onnx.NodeProto, has_gradient: bool) -> None:
         graph, inputs = self.graph, data_inputs(node)
         data = [name for name in inputs if name in graph]
         if early := self._unmade.intersection(inputs):
             raise InputError(f"{name_of(node)}: reads {min(early)} before it is made; sort the graph topologically")
         self._unmade.difference_update(node.output)
+        tensor = partial(self._operand, stopped=self._stopped_inputs(node, has_gradient))
         if is_recurrent(node):
-            return add_recurrent_node(graph, node, self._tensor)
+            return add_recurrent_node(graph, node, tensor)
         if not node.output or not (data or is_product(node) or is_attention(node)):
             return None  # It computes weights or shapes, once.
         main, *further = [
@@ -88,13 +93,30 @@ class _Importer:
         if 0 in main.shape and not further:
             return None
         if is_product(node) or is_attention(node):
-            (add_product_node if is_product(node) else add_attention_node)(graph, node, self._tensor)
+            (add_product_node if is_product(node) else add_attention_node)(graph, node, tensor)
             for each in further if main.key in graph else []:
                 graph.by_product(graph[main.key], each)
             return None
-        weights = {key: size for name in trained_inputs(node) for key, size in self._weights.get(name, {}).items()}
+        stored = [name for name in trained_inputs(node) if self._weights.get(name)]
+        weights = {key: size for name in stored for key, size in tensor(name).weights.items()}
         outputs = {each.key: each.shape for each in (main, *further) if 0 not in each.shape}
-        return graph.add(name_of(node), node.op_type, self._layer(node), data, outputs, weights)
+        sources = [tensor(name).key for name in data]
+        return graph.add(name_of(node), node.op_type, self._layer(node), sources, outputs, weights)
+
+    def _stopped_inputs(self, node: onnx.NodeProto, has_gradient: bool) -> set[str]:
+        """Those that get no gradient, where that changes what learns."""
+        graph, inputs = self.graph, data_inputs(node)
+        data = [name for name in inputs if name in graph]
+        if not has_gradient and data and (multiplies(node) or any(map(self._weights.get, trained_inputs(node)))):
+            self.without_gradient.append(name_of(node))
+            return set(inputs)
+        indices = set(filter(self._shapes.is_discrete, data))
+        if not indices or all(map(self._shapes.is_discrete, node.output)):
+            return set()
+        return set() if any(graph[name].learns for name in data if name not in indices) else indices
+
+    def _operand(self, name: str, stopped: set[str]) -> Tensor:
+        return self.graph.stopped(self._tensor(name)) if name in stopped else self._tensor(name)
 
     def _layer(self, node: onnx.NodeProto) -> Layer | None:
         kind, attributes = kind_of(node), attributes_of(node)
@@ -121,29 +143,53 @@ class _Importer:
         return Tensor(name, shape, {} if name in self.graph else self._weights.get(name, {}))
 
 
-def _imported(model: onnx.ModelProto, input_shape: Shape | None) -> dict[str, Any]:
-    varying, batch = fix_inputs(model, input_shape)
+def _batch_of(model: Unrolled, fixed: FixedInputs, sample: Shape | None) -> tuple[Batch, str]:
+    """With a warning, if it is a guess."""
+    first = fixed.names[0]
+    if sample == model.shapes[first]:
+        if not mixes_first_axis(model, first):
+            raise InputError(f"input: needs {len(model.shapes[first]) - 1} lengths, one for each axis but the batch")
+        return Batch(1, stated=True), ""
+    return (fixed.batch, "") if fixed.settled else infer_batch(model, first)
+
+
+def _imported(model: onnx.ModelProto, input_shape: Shape | None, origins: Origins) -> dict[str, Any]:
+    fixed = fix_inputs(model, input_shape)
     unrolled = Unrolled(model)
-    inputs = sample_inputs(varying, unrolled, batch)
+    batch, batch_doubt = _batch_of(unrolled, fixed, input_shape)
+    inputs, input_doubt = sample_inputs(fixed.names, unrolled, batch)
     others = {value.name for value in model.graph.input} - unrolled.initializers - set(inputs)
-    importer = _Importer(unrolled, inputs, sorted(others), batch)
-    for node in unrolled.nodes:
+    weights = find_weights(unrolled, sorted(others), origins)
+    importer = _Importer(unrolled, inputs, weights, batch)
+    stopped = nodes_without_gradient(unrolled)
+    for index, node in enumerate(unrolled.nodes):
         try:
-            importer.add(node)
+            importer.add(node, has_gradient=index not in stopped)
         except InputError:
             raise
-        except _MALFORMED as error:
+        except MALFORMED as error:
             problem = f"its inputs or attributes do not make a {node.op_type} ({type(error).__name__}: {error})"
             raise InputError(f"{name_of(node)}: {problem}") from error
-    return importer.graph.workload()
+    graph = importer.graph
+    counted = sorted(map(str, graph.counted))
+    matrices = [name for name in counted if (unrolled.shapes.get(name) or [])[1:]]
+    graph.caveats.others += filter(None, (batch_doubt, input_doubt, *origins.warnings(counted, matrices)))
+    if importer.without_gradient:
+        graph.caveats.others.append(
+            f"these operators lead only to indices or masks, and get no backward pass: "
+            f"{listed(importer.without_gradient)}. A straight-through gradient is not recorded in ONNX"
+        )
+    graph.add_stopped_weights()
+    return graph.workload()
 
 
 def import_onnx(path: Path, input_shape: Shape | None) -> dict[str, Any]:
     model = load(path)
     unread: set[str] = set()
     try:
+        origins = read_origins(model)
         unread = keep_small_values(model, path.parent)
-        return _imported(model, input_shape)
+        return _imported(model, input_shape, origins)
     except NotInferredError as error:
         advice = error.advice
         if unread:
@@ -156,5 +202,5 @@ def import_onnx(path: Path, input_shape: Shape | None) -> dict[str, Any]:
         raise InputError(f"{path}: {error}") from error
     except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError) as error:
         raise InputError(f"{path}: graph: {error}") from error
-    except _MALFORMED as error:
+    except MALFORMED as error:
         raise InputError(f"{path}: graph: is damaged ({type(error).__name__}: {error})") from error

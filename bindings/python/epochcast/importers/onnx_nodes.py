@@ -5,6 +5,9 @@ from typing import Any
 
 import onnx
 
+MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+"""What reading a node raises if it lacks an input or an attribute, or has one of the wrong kind."""
+
 
 def kind_of(node: onnx.NodeProto) -> str:
     """Its operator. That of another domain than ONNX's own has a prefix, which for ONNX Runtime's is "ort:"."""

@@ -119,6 +119,12 @@ def _form(node: onnx.NodeProto, factors: list[Tensor]) -> tuple[Equation | Convo
     return _OPERATORS[kind].form(attributes, [factor.shape for factor in factors]), factors
 
 
+def equation_of(node: onnx.NodeProto, shapes: list[Shape]) -> Equation | None:
+    """For factors of these shapes. None for a convolution, and where indices choose the factors."""
+    form, _ = _form(node, [Tensor(None, shape) for shape in shapes])
+    return None if isinstance(form, Convolution) or kind_of(node) == "GroupedMatMul" else form
+
+
 def product_shape(node: onnx.NodeProto, shapes: list[Shape]) -> Shape | None:
     """That of the result, from those of the factors. None for a convolution."""
     form, factors = _form(node, [Tensor(None, shape) for shape in shapes])

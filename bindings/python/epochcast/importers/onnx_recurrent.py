@@ -26,6 +26,13 @@ def recurrent_weights(node: onnx.NodeProto) -> list[str]:
     return [input_at(node, place) for place in (_INPUT_WEIGHTS, _STATE_WEIGHTS, _BIAS, _PEEPHOLES)]
 
 
+def sequence_axis(node: onnx.NodeProto, place: int) -> int | None:
+    """The axis that counts the sequences in its input at this place. None for a weight."""
+    if place in {_INPUT, _FIRST_STATE, _FIRST_CELL}:
+        return 0 if attributes_of(node).get("layout") else 1
+    return None
+
+
 def add_recurrent_node(graph: Graph, node: onnx.NodeProto, tensor: Callable[[str], Tensor]) -> None:
     name = name_of(node)
     given = {place: tensor(each) for place, each in enumerate(node.input[: _PEEPHOLES + 1]) if each}

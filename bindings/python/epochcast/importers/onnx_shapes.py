@@ -19,7 +19,7 @@ from epochcast.importers.onnx_products import factors_of, is_product, product_sh
 # What exporters compute a shape or a condition with, from the shapes of other tensors.
 _SHAPE_ARITHMETIC = {
     *("Constant", "ConstantOfShape", "Shape", "Size", "Range", "Cast", "CastLike", "Identity"),
-    *("Concat", "Expand", "Gather", "Reshape", "Slice", "Split", "Squeeze", "Transpose", "Unsqueeze"),
+    *("Concat", "Expand", "Gather", "Reshape", "Slice", "Split", "Squeeze", "Tile", "Transpose", "Unsqueeze"),
     *("Abs", "Add", "Ceil", "Div", "Floor", "Max", "Min", "Mod", "Mul", "Neg", "ReduceProd", "Sqrt", "Sub"),
     *("And", "Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Not", "Or", "Where"),
 }
@@ -99,6 +99,19 @@ class Shapes:
         """Its TensorProto.DataType, or 0."""
         return int(self._types[name].tensor_type.elem_type) if name in self._types else 0
 
+    def is_float(self, name: str) -> bool:
+        return self.element(name) in _FLOATS
+
+    def is_discrete(self, name: str) -> bool:
+        """Whether it holds indices or truth values, through which no gradient goes."""
+        return self.element(name) in {TensorProto.BOOL, TensorProto.INT64}
+
+    def integers(self, name: str) -> list[int] | None:
+        """The values of a list of axes or lengths, if the data has no part in them."""
+        with contextlib.suppress(KeyError, ValueError, TypeError, OverflowError):
+            return [int(each) for each in numpy_helper.to_array(self._values[name]).flat]
+        return None
+
     def scalar(self, name: str) -> int | None:
         """The value of a count or a condition, if the data has no part in it."""
         with contextlib.suppress(KeyError, ValueError, TypeError, OverflowError):
@@ -115,7 +128,7 @@ class Shapes:
 
     def follow(self, node: onnx.NodeProto) -> None:
         """Where this fails, the shapes after it stay unknown, and the caller names the first that it needs."""
-        if self._complete:
+        if self._complete and kind_of(node) != "Constant":
             return
         with contextlib.suppress(Exception):
             if not self._knows(node):

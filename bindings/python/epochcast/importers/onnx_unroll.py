@@ -10,6 +10,8 @@ from onnx import TensorProto, helper
 from epochcast.errors import InputError
 from epochcast.importers.caveats import is_arithmetic
 from epochcast.importers.onnx_nodes import attributes_of, input_at, kind_of, name_of, subgraphs_of, with_nested
+from epochcast.importers.onnx_origins import is_from_pytorch
+from epochcast.importers.onnx_sequences import Sequences
 from epochcast.importers.onnx_shapes import NotInferredError, Shapes
 
 _MOST_ADDED_NODES = 100_000
@@ -36,10 +38,14 @@ class Unrolled:
         self.shapes = Shapes(model)
         self.nodes: list[onnx.NodeProto] = []
         self.initializers = {tensor.name for tensor in model.graph.initializer}
+        self.from_pytorch = is_from_pytorch(model)
+        self._sequences = Sequences(self.shapes, self.nodes)
         self._constants: set[str] = set()
         self._functions = {(each.domain, each.name, getattr(each, "overload", "")): each for each in model.functions}
         self._nodes_left = len(model.graph.node) + _MOST_ADDED_NODES
-        self._run(model.graph.node, _Scope())
+        scope = _Scope()
+        self._run(model.graph.node, scope)
+        self.outputs = [scope[value.name] for value in model.graph.output]
 
     def _function_of(self, node: onnx.NodeProto) -> onnx.FunctionProto | None:
         return self._functions.get((node.domain, node.op_type, getattr(node, "overload", "")))
@@ -65,6 +71,8 @@ class Unrolled:
             scope.names.update((name, result) for name, result in zip(written.output, results, strict=False) if name)
 
     def _add(self, node: onnx.NodeProto) -> list[str]:
+        if result := self._sequences.result_of(node):
+            return [result]
         if kind_of(node) != "Constant" or not self._constants.issuperset(node.output):
             self._constants.update(node.output if kind_of(node) == "Constant" else [])
             self.nodes.append(node)
@@ -162,7 +170,7 @@ class Unrolled:
                 shape = self.shapes[whole]
                 del shape[axis]
                 self.shapes.state(part, self.shapes.element(whole), shape)
-                self.nodes.append(helper.make_node("Slice", [whole], [part]))
+                self.nodes.append(helper.make_node("Slice", [whole], [part], axes=[axis]))
             results = self._enter(body, state + parts, scope, str(step))
             state = results[:carried]
             steps.append(results[carried:])
@@ -171,10 +179,7 @@ class Unrolled:
     def _stack(self, outputs: Sequence[str], steps: list[list[str]], axes: list[int]) -> list[str]:
         """Joins what each iteration gave along a new axis."""
         for place, (output, parts) in enumerate(zip(outputs, zip(*steps, strict=True), strict=False)):
-            if (shape := self.shapes.get(parts[0])) is not None:
-                shape.insert(axes[place] % (len(shape) + 1) if axes else 0, len(parts))
-                self.shapes.state(output, self.shapes.element(parts[0]), shape)
-            self.nodes.append(helper.make_node("Concat", parts, [output]))
+            self._sequences.join(list(parts), output, axes[place] if axes else 0, stacked=True)
         return list(outputs)
 
 

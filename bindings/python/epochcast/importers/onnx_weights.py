@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import onnx
 
-from epochcast.importers.batch import Batch
 from epochcast.importers.graph import Weights
 from epochcast.importers.onnx_attention import is_attention, projection_of
 from epochcast.importers.onnx_nodes import kind_of
+from epochcast.importers.onnx_origins import Origins
 from epochcast.importers.onnx_products import bias_of, factors_of, is_product
 from epochcast.importers.onnx_recurrent import is_recurrent, recurrent_weights
 from epochcast.importers.onnx_unroll import Unrolled
@@ -38,7 +38,7 @@ def data_inputs(node: onnx.NodeProto) -> list[str]:
     return trained_inputs(node) if node.op_type in {"CastLike", "Shape", "Size"} else list(filter(None, node.input))
 
 
-def _weight_inputs(node: onnx.NodeProto) -> list[str]:
+def weight_inputs(node: onnx.NodeProto) -> list[str]:
     """The inputs in the usual places of an operator's weights."""
     if is_product(node):
         return [*factors_of(node)[1:], bias_of(node)]
@@ -49,59 +49,40 @@ def _weight_inputs(node: onnx.NodeProto) -> list[str]:
     return list(node.input[1:3]) if node.op_type.endswith("Normalization") else []
 
 
-def _may_be_weight(name: str, model: Unrolled) -> bool:
+def may_be_weight(name: str, model: Unrolled) -> bool:
     return bool(model.shapes.get(name)) and model.shapes.element(name) not in _NOT_WEIGHTS
-
-
-def sample_inputs(inputs: list[str], model: Unrolled, batch: Batch) -> list[str]:
-    """Those that hold samples. A model that was exported without its weights has them as further inputs."""
-    if not batch.stated or any(_may_be_weight(name, model) and model.shapes[name][1:] for name in model.initializers):
-        return inputs
-    # MatMul and Einsum also multiply one sample's matrices with each other.
-    placed = {
-        name
-        for node in model.nodes
-        for name in _weight_inputs(node)
-        if node.op_type not in {"MatMul", "Einsum"}
-        or (node.op_type == "MatMul" and len(model.shapes.get(name) or []) < 3)
-    }
-    candidates = {name for name in inputs[1:] if _may_be_weight(name, model)}
-    weights = {name for name in candidates if model.shapes[name][0] != batch.size or name in placed}
-    # There, a transposed factor or a vector that is added is a weight too, even if it is as long as the batch.
-    for node in model.nodes if weights else []:
-        if node.op_type == "Transpose" and placed.intersection(node.output):
-            weights |= candidates.intersection(node.input)
-        if node.op_type == "Add":
-            weights |= {name for name in candidates.intersection(node.input) if len(model.shapes[name]) == 1}
-    return [name for name in inputs if name not in weights]
 
 
 def _used_as_weights(model: Unrolled) -> Iterator[str]:
     """The tensors that are a factor, a bias or the scale of a norm."""
     products = {name for node in model.nodes if is_product(node) for name in node.output}
     for node in model.nodes:
-        yield from _weight_inputs(node)
+        yield from weight_inputs(node)
         if is_product(node):
             yield factors_of(node)[0]
         if node.op_type == "Add" and products.intersection(node.input):
             yield from (name for name in node.input if len(model.shapes.get(name) or []) == 1)
 
 
-def find_weights(model: Unrolled, fixed_inputs: list[str]) -> dict[str, Weights]:
+def find_weights(model: Unrolled, fixed_inputs: list[str], origins: Origins) -> dict[str, Weights]:
     """For each tensor that no sample reaches: the stored weights that it is made of, with their sizes.
 
     A class token that is repeated over the batch, or the rows read from a table of positions, counts as it is stored.
     An initializer is a weight. A constant or a fixed input is one if it is used as one, or if the model keeps all its
-    weights that way: otherwise it is a mask or a scale.
+    weights that way: otherwise it is a mask or a scale. PyTorch stores no parameter as a `Constant`.
     """
     shapes = model.shapes
 
     def itself(name: str) -> Weights:
-        return {name: math.prod(shapes[name])} if _may_be_weight(name, model) else {}
+        if name in origins.fixed or not may_be_weight(name, model):
+            return {}
+        return {origins.original(name): math.prod(shapes[name])}
 
     stored = {*model.initializers, *fixed_inputs}
     made_of: dict[str, Weights] = {name: itself(name) for name in stored}
     homes = {name: "initializer" if name in model.initializers else "input" for name in stored}
+    homes |= dict.fromkeys(origins.constants, "constant")
+    only_stored = model.from_pytorch and any(made_of.values())
     for node in model.nodes:
         kind, inputs = kind_of(node), data_inputs(node)
         if not all(name in made_of for name in inputs):
@@ -111,13 +92,30 @@ def find_weights(model: Unrolled, fixed_inputs: list[str]) -> dict[str, Weights]
         stands_in = kind == "ConstantOfShape" or (kind == "Identity" and sources and stored.issuperset(inputs))
         home = "constant" if kind == "Constant" else homes.get(inputs[0]) if stands_in and inputs else None
         for name in node.output:
-            made_of[name] = itself(name) if home else sources
+            untrained = shapes.is_discrete(name) or (only_stored and kind in {"Constant", "ConstantOfShape"})
+            made_of[name] = {} if untrained else itself(name) if home else sources
             homes |= {name: home} if home else {}
 
     def weights_in(wanted: set[str]) -> set[str]:
         tensors = {name for name, home in homes.items() if home in wanted and shapes.element(name) != _INT32}
-        return {name for name in tensors if made_of[name] and (homes[name] != "constant" or made_of[name][name] > 1)}
+        sizes = ((homes[name], str(key), size) for name in tensors for key, size in made_of[name].items())
+        return {key for home, key, size in sizes if home != "constant" or size > 1}
 
     used = {str(weight) for name in _used_as_weights(model) for weight in made_of.get(name, {})}
-    counted = used | (weights_in({"initializer"}) or weights_in({homes[name] for name in used}))
+    counted = used | (weights_in({"initializer"}) or weights_in({homes.get(name, "initializer") for name in used}))
     return {name: {key: size for key, size in weights.items() if key in counted} for name, weights in made_of.items()}
+
+
+def nodes_without_gradient(model: Unrolled) -> set[int]:
+    """The indices of the nodes whose results go on only as indices or masks, as the scores of a hard choice do."""
+    read = {name for node in model.nodes for name in data_inputs(node)}
+    reached, others = set(model.outputs), set()
+    for index, node in reversed(list(enumerate(model.nodes))):
+        ends = reached.intersection(node.output)
+        if not ends and read.intersection(node.output):
+            others.add(index)
+            continue
+        # A model that ends in a choice, such as a class, is trained on the scores before it.
+        chooses = bool(ends) and all(map(model.shapes.is_discrete, ends))
+        reached.update(name for name in data_inputs(node) if chooses or not model.shapes.is_discrete(name))
+    return others

@@ -71,7 +71,7 @@ def add_einsum(
         )
         output = result if last else Tensor((result.key, place), list(kept.values()), {**left.weights, **right.weights})
         # A sum over one term is still a product of matrices, and so is an outer product.
-        outer = len(factors) == 2 and min(sizes.rows, sizes.columns) > 1
+        outer = min(sizes.rows, sizes.columns) > 1
         if sizes.inner > 1 or outer or any(lengths[label] == 1 for label in set(equation.factors[place]) - needed):
             add_product(graph, name, sizes, (left, right), bias if last else None, output)
         elif data := [each.key for each in (left, right) if each.key in graph]:

@@ -1,20 +1,37 @@
 """A torch.nn.Module as layers, from one forward pass on the meta device."""
 
-import warnings
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Container, Mapping
+from contextlib import nullcontext
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
-from epochcast.errors import InputError, PredictionWarning
+from epochcast.errors import InputError
 from epochcast.importers.batch import Batch, Shape
+from epochcast.importers.caveats import listed
 from epochcast.importers.torch_attention import attention_handled_by
 from epochcast.importers.torch_recorder import Recorder
+from epochcast.importers.torch_state import left_as_it_was, stored_tensors, tensors_in
 
 
 class _BatchIsSecondError(Exception):
     """A child that reads [tokens, batch, features] was given the batch as its tokens."""
+
+
+class _OnAnotherDeviceError(Exception):
+    """Forward mixes its input with a tensor that it has made or kept on the CPU."""
+
+
+class _Setup(NamedTuple):
+    axis: int = 0  # That of the batch in each input.
+    all_on_meta: bool = False  # Also new tensors and plain attributes. Fewer values are then known.
+
+
+class _Trace(NamedTuple):
+    recorder: Recorder
+    parameters: dict[str, torch.Tensor]
+    results: list[torch.Tensor]  # What forward has returned, or has left in a module for the loss to use.
 
 
 def _shape_of(sample: Any) -> Shape:
@@ -36,8 +53,11 @@ def _batch_of(sample: Any, axis: int, recorder: Recorder) -> torch.Tensor:
     return batch
 
 
-def _run(module: torch.nn.Module, state: dict[str, torch.Tensor], sample: Any, axis: int, recorder: Recorder) -> None:
-    """`axis` is that of the batch in each input."""
+def _run(
+    module: torch.nn.Module, state: dict[str, torch.Tensor], sample: Any, setup: _Setup, recorder: Recorder
+) -> Any:
+    """What forward returns."""
+    axis = setup.axis
     named = (
         {key: _batch_of(each, axis, recorder) for key, each in sample.items()} if isinstance(sample, Mapping) else {}
     )
@@ -58,11 +78,14 @@ def _run(module: torch.nn.Module, state: dict[str, torch.Tensor], sample: Any, a
     hooks = [child.register_forward_pre_hook(enter, with_kwargs=True) for child in names]
     hooks += [child.register_forward_hook(leave) for child in names]
     try:
-        with recorder, attention_handled_by(recorder.attend):
-            torch.func.functional_call(module, state, unnamed, named)
+        device = torch.device("meta") if setup.all_on_meta else nullcontext()
+        with device, recorder, recorder.named_products, attention_handled_by(recorder.attend):
+            return torch.func.functional_call(module, state, unnamed, named)
     except InputError:
         raise
-    except (RuntimeError, ValueError, TypeError, AssertionError) as error:
+    except (RuntimeError, ValueError, TypeError, AssertionError, LookupError) as error:
+        if not setup.all_on_meta and "device" in str(error).lower():
+            raise _OnAnotherDeviceError from error
         where = f"{type(module).__name__}.{recorder.scope[-1]}".rstrip(".")
         shapes = ", ".join(str(_shape_of(each)) for each in (sample.values() if named else [sample]))
         second = ", with the batch second as batch_first=False asks" if axis else ""
@@ -72,40 +95,77 @@ def _run(module: torch.nn.Module, state: dict[str, torch.Tensor], sample: Any, a
             hook.remove()
 
 
-def _traced(module: torch.nn.Module, sample: Any, axis: int) -> dict[str, Any]:
-    state = {
-        name: torch.empty_like(tensor, device="meta")
-        for name, tensor in (*module.named_parameters(), *module.named_buffers())
-    }
-    parameters = [state[name].requires_grad_(each.requires_grad) for name, each in module.named_parameters()]
+def _traced(module: torch.nn.Module, sample: Any, setup: _Setup, unreached: Container[int] = ()) -> _Trace:
+    stored = stored_tensors(module, attributes=setup.all_on_meta)
+    state = {name: torch.empty_like(tensor, device="meta") for name, tensor in stored.items()}
+    parameters = {name: state[name].requires_grad_(each.requires_grad) for name, each in module.named_parameters()}
     samples = sample.values() if isinstance(sample, Mapping) else [sample]
-    recorder = Recorder(Batch.tracer(map(_shape_of, (*samples, *state.values()))), parameters)
-    for name, buffer in module.named_buffers():
-        recorder.values.state(state[name], buffer)
-    _run(module, state, sample, axis, recorder)
+    batch = Batch.tracer(map(_shape_of, (*samples, *state.values())))
+    recorder = Recorder(batch, list(parameters.values()), unreached)
+    for name in stored.keys() - parameters.keys():
+        recorder.values.state(state[name], stored[name])
+    with left_as_it_was(module):
+        returned = _run(module, state, sample, setup, recorder)
+        results = [each for each in tensors_in(returned) if each.requires_grad]
+        kept = [each for child in module.modules() for each in tensors_in(vars(child)) if each.requires_grad]
+    return _Trace(recorder, parameters, results + kept if results else [])
 
-    recorder.graph.recompute_group = None
-    recorder.graph.add_frozen("no_grad", recorder.without_gradient)
-    if missed := [name for name, each in state.items() if each.requires_grad and not recorder.graph.counts(id(each))]:
+
+def _with_exact_gradients(module: torch.nn.Module, sample: Any, setup: _Setup) -> _Trace:
+    """Only at its end does a run show which results were detached or dropped. If any were, it is made again."""
+    first = _traced(module, sample, setup)
+    paths, results = first.recorder.paths, first.recorder.with_bases(first.results)
+    unreached = {} if first.recorder.differentiates else paths.unreached(results, by_gradient=True)
+    if not unreached:
+        return first
+    second = _traced(module, sample, setup, unreached)
+    if second.recorder.paths.names != paths.names:
+        first.recorder.graph.caveats.others.append(
+            f"forward takes another path each time, so these layers keep a backward pass that they would not have: "
+            f"{listed(dict.fromkeys(unreached.values()))}"
+        )
+        return first
+    if dropped := paths.unreached(results, by_gradient=False):
+        second.recorder.graph.caveats.others.append(
+            f"these layers have no part in what forward returns, and get no backward pass: "
+            f"{listed(dict.fromkeys(dropped.values()))}. Return whatever the loss reads"
+        )
+    return second
+
+
+def _workload(trace: _Trace) -> dict[str, Any]:
+    recorder, graph = trace.recorder, trace.recorder.graph
+    graph.add_stopped_weights()
+    if missed := [name for name, each in trace.parameters.items() if id(each) not in graph.counted]:
         more = f" and {len(missed) - 1} more" if missed[1:] else ""
-        warnings.warn(
-            f"parameters that reach no layer are left out: {missed[0]}{more}", PredictionWarning, stacklevel=5
-        )
+        graph.caveats.others.append(f"parameters that reach no layer are left out: {missed[0]}{more}")
     if recorder.selective_checkpoints:
-        warnings.warn(
-            "a checkpoint is taken to run again whole, whatever its context_fn would save",
-            PredictionWarning,
-            stacklevel=5,
+        graph.caveats.others.append("a checkpoint is taken to run again whole, whatever its context_fn would save")
+    if recorder.differentiates:
+        graph.caveats.others.append(
+            "forward takes a gradient itself, and the backward pass through that is only estimated; "
+            "a layer's `differentiate` states it"
         )
-    return recorder.graph.workload()
+    if recorder.complex_products:
+        graph.caveats.others.append(
+            f"these products are counted as real ones, but are complex, with 4 times the FLOP and twice the bytes: "
+            f"{listed(dict.fromkeys(recorder.complex_products))}"
+        )
+    return graph.workload()
 
 
 def import_module(module: torch.nn.Module, sample: Any) -> dict[str, Any]:
     """Computes no layer, and leaves the module as it was."""
     if any(isinstance(child, torch.jit.ScriptModule) for child in module.modules()):
         raise InputError("source: a TorchScript module cannot be traced; give the module that it was made from")
+    if any(map(torch.nn.parameter.is_lazy, module.parameters())):
+        raise InputError("source: a lazy module does not know its weights yet; run it once first")
     with torch.inference_mode(False), torch.enable_grad():  # The step is one of training, whatever the caller's mode.
-        try:
-            return _traced(module, sample, axis=0)
-        except _BatchIsSecondError:
-            return _traced(module, sample, axis=1)
+        setup = _Setup()
+        while True:
+            try:
+                return _workload(_with_exact_gradients(module, sample, setup))
+            except _BatchIsSecondError:
+                setup = setup._replace(axis=1)
+            except _OnAnotherDeviceError:
+                setup = setup._replace(all_on_meta=True)

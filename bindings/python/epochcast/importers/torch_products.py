@@ -24,6 +24,7 @@ _PRODUCTS = {
     "addbmm": Product(Equation(["gmk", "gkn"], "mn"), ["batch1", "batch2"], "self"),
     "addmm": Product(_MATRICES, ["mat1", "mat2"], "self"),
     "addmv": Product(Equation(["mk", "k"], "m"), ["mat", "vec"], "self"),
+    "addr": Product(Equation(["m", "n"], "mn"), ["vec1", "vec2"], "self"),
     "baddbmm": Product(_BATCHES, ["batch1", "batch2"], "self"),
     "bmm": Product(_BATCHES, ["self", "mat2"]),
     "dot": Product(Equation(["k", "k"], ""), ["self", "tensor"]),

@@ -1,7 +1,7 @@
 """Turns the ATen operators that a forward pass dispatches into layers."""
 
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Container, Hashable, Sequence
 from typing import Any
 
 import torch
@@ -14,6 +14,8 @@ from epochcast.importers.convolutions import Convolution, add_convolution
 from epochcast.importers.graph import Graph, Layer, Tensor, Weights
 from epochcast.importers.products import add_einsum
 from epochcast.importers.torch_calls import surroundings
+from epochcast.importers.torch_gradients import GradientPaths
+from epochcast.importers.torch_outer import NamedProducts
 from epochcast.importers.torch_products import Product, product_of
 from epochcast.importers.torch_values import Values
 
@@ -68,19 +70,26 @@ def _weights_of(tensors: Sequence[Tensor]) -> Weights:
 
 
 class Recorder(TorchDispatchMode):  # type: ignore[misc]
-    def __init__(self, batch: Batch, parameters: list[torch.Tensor]) -> None:
+    def __init__(self, batch: Batch, parameters: list[torch.Tensor], unreached: Container[int]) -> None:
+        """No gradient comes to the operators in `unreached`, which `paths` has found in an earlier run."""
         super().__init__()
-        self.graph = Graph(batch, {id(parameter) for parameter in parameters if not parameter.requires_grad})
+        self._frozen = {id(parameter) for parameter in parameters if not parameter.requires_grad}
+        self.graph = Graph(batch, self._frozen)
+        self.paths = GradientPaths()
+        self.named_products = NamedProducts()
         self.values = Values()
         self.scope = [""]
-        self.without_gradient: dict[Hashable, int] = {}  # Weights that were used under no_grad, or detached.
+        self.complex_products: list[str] = []
+        self.differentiates = False  # Forward itself runs a backward pass.
         self.selective_checkpoints = False
         self._weights: dict[int, Weights] = {id(each): {id(each): each.numel()} for each in parameters}
         self._bases: dict[int, torch.Tensor] = {}  # Of views.
         self._alive: list[Any] = []  # A freed tensor's id would be given to another.
         self._checkpoints: dict[Hashable, str] = {}  # The recomputed group of each.
         self._recording = True
-        self._has_gradient = True  # Of the operator that is being recorded.
+        self._unreached = unreached
+        self._has_gradient = True  # Of the operator that is being recorded, as is `_in_function`.
+        self._in_function = False
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
@@ -122,8 +131,13 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         bias = _weights_of([self._operand(mask) for mask in _tensors(arguments.get("attn_mask"))])
         result = Tensor(id(output), list(output.shape))
         name = self.scope[-1] or "attention"
+        self._note_path(name, [*operands, *_tensors(arguments.get("attn_mask"))], [output], costly=True)
         add_attention(self.graph, name, attention, [self._operand(each) for each in operands], bias, result)
         return output
+
+    def with_bases(self, tensors: Sequence[torch.Tensor]) -> list[int]:
+        """The ids of the tensors, and of those that they are views of."""
+        return [id(each) for tensor in tensors for each in (tensor, self._bases.get(id(tensor), tensor))]
 
     def _record(self, func: Any, args: Any, kwargs: dict[str, Any], outputs: list[torch.Tensor]) -> None:
         kind = func.overloadpacket.__name__.rstrip("_")
@@ -139,8 +153,16 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
             self._bases |= {id(output): self._bases.get(id(args[0]), args[0]) for output in outputs}
         # An empty tensor, such as the part of a split that nothing is left for, costs nothing.
         outputs = [output for output in outputs if output.numel()]
-        if outputs and (product := product_of(kind, arguments)):
+        product = product_of(kind, arguments)
+        if named := self.named_products.product(kind, arguments):
+            product, arguments = Product(named[0], list(named[1])), dict(named[1])
+        written = [self._bases.get(id(each), each) for each in outputs] if func._schema.is_mutable else []
+        self._note_path(name, operands, outputs + written, costly=bool(product or (data and weights)))
+        if outputs and product:
             self._add_product(name, product, arguments, outputs[0])
+            weights = {**weights, **_weights_of([self._operand(arguments[key]) for key in product.factors])}
+        elif outputs and self.named_products.defers(kind, arguments, outputs[0]):
+            return
         elif data and outputs and kind == "detach" and not self._has_gradient:
             self.graph.detach(data[0], id(outputs[0]))
         elif data and outputs:
@@ -169,6 +191,8 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         result = Tensor(id(output), list(output.shape))
         if any(0 in factor.shape for factor in factors):
             return
+        if output.is_complex():
+            self.complex_products.append(name)
         if isinstance(product.form, Convolution):
             add_convolution(self.graph, name, product.form, (factors[0], factors[1]), bias, result)
         else:
@@ -180,15 +204,28 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         group = f"checkpoint{len(self._checkpoints) + 1}"
         self.graph.recompute_group = self._checkpoints.setdefault(checkpoint, group) if checkpoint else None
         self.selective_checkpoints |= selective
+        self.differentiates |= torch._C._current_graph_task_id() != -1
+        self._in_function = in_function
         self._has_gradient = in_function or (torch.is_grad_enabled() and not detaches)
+        self._has_gradient &= len(self.paths) not in self._unreached
+
+    def _gets_gradient(self, tensor: torch.Tensor) -> bool:
+        """Within a torch.autograd.Function nothing requires one, and anything may get one."""
+        return self._has_gradient and (self._in_function or tensor.requires_grad)
+
+    def _note_path(self, name: str, inputs: list[torch.Tensor], outputs: list[torch.Tensor], costly: bool) -> None:
+        """A view shares what has been written into its base."""
+        flows = {id(each): self._gets_gradient(each) for each in inputs}
+        flows = {id(self._bases[key]): value for key, value in flows.items() if key in self._bases} | flows
+        self.paths.add(name, costly and any(flows.values()), flows, map(id, outputs))
 
     def _operand(self, tensor: torch.Tensor) -> Tensor:
-        key, shape = id(tensor), list(tensor.shape)
-        weights = {} if key in self.graph else self._weights.get(key, {})
-        if self._has_gradient:
-            return Tensor(key, shape, weights)
-        self.without_gradient |= weights
-        if key not in self.graph:
-            return Tensor(key, shape)
-        self.graph.detach(key, (key, "detached"))
-        return Tensor((key, "detached"), shape)
+        key = id(tensor)
+        if key not in self.graph and id(base := self._bases.get(key)) in self.graph:  # It was written to since.
+            self.graph.bind(Tensor(key, list(tensor.shape)), self.graph[id(base)])
+        operand = Tensor(key, list(tensor.shape), {} if key in self.graph else self._weights.get(key, {}))
+        # Indices and frozen weights need no gradient either, but stay with the layer that reads them.
+        passive = not tensor.is_floating_point() if key in self.graph else self._frozen >= operand.weights.keys()
+        return (
+            operand if self._gets_gradient(tensor) or (passive and self._has_gradient) else self.graph.stopped(operand)
+        )

@@ -8,6 +8,12 @@ from torch.utils._pytree import tree_leaves, tree_map
 MOST_ELEMENTS = 2**25
 
 
+def _on_meta(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    if func.overloadpacket.__name__ == "_grouped_mm" and args[0].is_meta:  # There it takes only bfloat16.
+        return func(args[0].bfloat16(), args[1].bfloat16(), *args[2:], **kwargs).to(args[0].dtype)
+    return func(*args, **kwargs)
+
+
 class Values:
     """Repeats on the CPU each operator whose operands are all known. No parameter is, so this stays cheap."""
 
@@ -16,7 +22,7 @@ class Values:
 
     def state(self, meta: torch.Tensor, value: torch.Tensor) -> None:
         """`value` is copied, and repeated to the shape of `meta`."""
-        if not value.is_meta and meta.numel() <= MOST_ELEMENTS:
+        if not value.is_meta and value.layout == torch.strided and meta.numel() <= MOST_ELEMENTS:
             self._known[id(meta)] = value.detach().cpu().expand(meta.shape).clone()
 
     def run(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
@@ -30,7 +36,7 @@ class Values:
                     f"as a tensor, without parameters or chance, through tensors of at most {MOST_ELEMENTS:,} elements"
                 )
             return self._on_cpu(func, args, kwargs)
-        result = func(*args, **kwargs)
+        result = _on_meta(func, args, kwargs)
         outputs = [leaf for leaf in tree_leaves(result) if isinstance(leaf, torch.Tensor)]
         cheap = all(output.is_meta and output.numel() <= MOST_ELEMENTS for output in outputs)
         if outputs and known and cheap and torch.Tag.nondeterministic_seeded not in func.tags:
