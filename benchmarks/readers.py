@@ -64,6 +64,8 @@ INPUTS = {
     "ior.txt": (repeated("ior.txt"), 1000),
     "mdtest.txt": (repeated("mdtest.txt"), 1000),
     "fio.json": (fio_report, 1000),
+    "fio-text.txt": (repeated("fio-text.txt"), 1000),
+    "fio-terse.csv": (repeated("fio-terse.csv"), 1000),
     "kineto.json": (trace, 1000),
     "megatron.log": (megatron_log, 25_000),
     "tqdm.out": (progress_bar, 25_000),

@@ -3,17 +3,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <map>
 #include <set>
 #include <unordered_map>
 #include <utility>
 
-#include "core/input/catalog.hpp"
 #include "core/input/load.hpp"
 #include "core/input/text.hpp"
 #include "models/parameters/calibrated_runs.hpp"
-#include "studies/formats/hugging_face_config.hpp"
 #include "studies/formats/named_files.hpp"
 #include "studies/formats/own_job_format.hpp"
 #include "studies/formats/scenario_format.hpp"

@@ -1,5 +1,5 @@
-// The output of `fio --output-format=json`. Jobs that ran together give one row for each direction: all their bytes
-// over the time in which any of them ran.
+// The output of fio, as JSON, text or terse lines. Jobs that ran together give one row for each direction: all their
+// bytes over the time in which any of them ran.
 
 #include <fmt/format.h>
 
@@ -11,6 +11,8 @@
 
 #include "core/input/text.hpp"
 #include "studies/readers/fio_runs.hpp"
+#include "studies/readers/fio_terse.hpp"
+#include "studies/readers/fio_text.hpp"
 #include "studies/readers/log_text.hpp"
 #include "studies/readers/storage_rows.hpp"
 
@@ -169,6 +171,12 @@ void add_fio_group(FioGroup& group, StorageRows& rows) {
   const FioActivity whole = activity_of(group, [](const FioJob& job) { return job.seconds(); });
   const std::array totals{total_traffic(group, 0, rows.file()), total_traffic(group, 1, rows.file())};
   const double both_s = std::max(totals[0].seconds + totals[1].seconds - whole.busy_s, 0.0);
+  const bool shows_processes = group.front().job->shows_processes;
+  if (!shows_processes && !rows.file().stated.has("processes_per_node")) {
+    rows.file().warn(
+        "processes_per_node: a terse line does not show how many jobs it sums; state them with --set "
+        "processes_per_node=N");
+  }
   for (std::size_t direction = 0; direction < totals.size(); ++direction) {
     const FioTraffic& total = totals.at(direction);
     if (total.bytes_per_s < 1) continue;
@@ -177,7 +185,7 @@ void add_fio_group(FioGroup& group, StorageRows& rows) {
               .tier = "local",
               .access = kFioDirections.at(direction),
               .nodes = nodes,
-              .processes_per_node = processes_on_each(whole.most_processes, nodes),
+              .processes_per_node = shows_processes ? processes_on_each(whole.most_processes, nodes) : 0,
               .queue_depth = std::llround(streams / processes),
               .transfer_bytes = total.requests_per_s < 1e-6 ? 0 : total.bytes_per_s / total.requests_per_s,
               .traffic_share = total.bytes_per_s / (total.bytes_per_s + other_bytes_per_s),
@@ -201,9 +209,15 @@ void check_fio_page_cache(const FioRun& run, const LogPlace& file) {
   }
 }
 
+bool is_fio_json(std::string_view text) { return mentions(text, "\"fio version\""); }
+
 std::vector<Json> read_fio(std::string_view text, const LogPlace& file) {
+  // fio can print several forms at once. The one that says most is read.
+  const auto for_each_run = is_fio_json(text)   ? for_each_fio_json_run
+                            : is_fio_text(text) ? for_each_fio_text_run
+                                                : for_each_fio_terse_run;
   StorageRows rows(file);
-  for_each_fio_run(text, file, [&](const FioRun& run) {
+  for_each_run(text, file, [&](const FioRun& run) {
     for (FioGroup& group : join_concurrent_groups(fio_groups(run, rows), run.elapsed_s, file))
       add_fio_group(group, rows);
     check_fio_page_cache(run, file);
@@ -213,14 +227,10 @@ std::vector<Json> read_fio(std::string_view text, const LogPlace& file) {
   return read;
 }
 
-/// The last two are its text and its terse output, which are refused with advice.
-bool is_fio(std::string_view text) {
-  return mentions(text, "\"fio version\"") || mentions(text, "Run status group") ||
-         mentions(text.substr(0, 8), ";fio-");
-}
+bool is_fio(std::string_view text) { return is_fio_json(text) || is_fio_text(text) || is_fio_terse(text); }
 
 }  // namespace
 
-LogFormat fio_format() { return {.name = "fio", .matches = is_fio, .read = read_fio}; }
+LogFormat fio_format() { return {.name = "fio", .matches = is_fio, .read = read_fio, .is_csv = true}; }
 
 }  // namespace epochcast::studies

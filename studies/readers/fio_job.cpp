@@ -190,8 +190,8 @@ class FioJobParser {
       job_.traffic = {FioTraffic{sum.bytes_per_s * share, sum.requests_per_s * reads, sum.seconds},
                       FioTraffic{sum.bytes_per_s * (1 - share), sum.requests_per_s * (1 - reads), sum.seconds}};
       warn(
-          fmt::format("reports reads and writes as one; {:.0f}% of the requests are taken as reads, as its options "
-                      "ask; run it with unified_rw_reporting=both to measure each",
+          fmt::format("reports reads and writes as one; {:.0f}% of the requests are taken as reads, going by the "
+                      "options that it shows; run it with unified_rw_reporting=both to measure each",
                       100 * reads));
     }
   }
@@ -256,5 +256,26 @@ class FioJobParser {
 }  // namespace
 
 FioJob parse_fio_job(const Input& entry, const Input& report) { return FioJobParser(entry, report).parse(); }
+
+Json fio_direction_as_printed(double bytes_per_s, double requests_per_s, double seconds) {
+  if (bytes_per_s >= 1 && requests_per_s >= 1) {
+    // Both rates are rounded, and the requests also cut to a whole number.
+    const double rounding = 0.015 + 1 / requests_per_s;
+    const double size = bytes_per_s / requests_per_s;
+    const double power_of_two = std::exp2(std::round(std::log2(size)));
+    if (std::abs(size - power_of_two) <= rounding * power_of_two) requests_per_s = bytes_per_s / power_of_two;
+  }
+  return {{"bw_bytes", bytes_per_s}, {"iops", requests_per_s}, {"runtime", seconds * 1000}};
+}
+
+bool counts_on_from(const FioJob& earlier, const FioJob& later) {
+  if (!later.fault.empty() || earlier.bytes() == 0) return true;
+  const double seconds = later.seconds() - earlier.seconds();
+  const double bytes = later.bytes() - earlier.bytes();
+  // A second run of the same length has other bytes, but no time in which to have moved them.
+  constexpr double kFastestBurst = 100, kRounding = 1e-4;
+  return seconds >= 0 && bytes >= -kRounding * earlier.bytes() &&
+         bytes <= (kRounding + kFastestBurst * seconds / earlier.seconds()) * earlier.bytes();
+}
 
 }  // namespace epochcast::studies

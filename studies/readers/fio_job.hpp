@@ -27,6 +27,7 @@ struct FioJob {
   std::array<FioTraffic, 2> traffic;  ///< In the order of kFioDirections.
   Count clones = 1;                   ///< Its `numjobs`.
   Count least_processes = 1;          ///< That the entry stands for, going by their summed run time.
+  bool shows_processes = true;        ///< Otherwise the two counts above are unknown.
   Count queue_depth = 1;
   std::optional<double> started_s;     ///< On its host's clock. Only recent versions report it.
   double delay_s = 0;                  ///< From its options: `startdelay` and `ramp_time`.
@@ -43,5 +44,12 @@ struct FioJob {
 };
 
 FioJob parse_fio_job(const Input& entry, const Input& report);
+
+/// The "read" or "write" of an entry, from the rounded figures of fio's other outputs. A size of request that is within
+/// their rounding of a power of two is taken to be that.
+Json fio_direction_as_printed(double bytes_per_s, double requests_per_s, double seconds);
+
+/// Whether `later` can be the same job's counters at a later time. They add up from the job's start.
+bool counts_on_from(const FioJob& earlier, const FioJob& later);
 
 }  // namespace epochcast::studies

@@ -139,7 +139,7 @@ void for_each_fio_report(std::string_view text, const LogPlace& file, const std:
   }
   any_cut = any_cut || start != kNone;
   if (!any_whole && any_cut) file.fail("is truncated: fio's JSON report does not end");
-  if (!any_whole) file.fail("is fio's text output; run fio with --output-format=json");
+  if (!any_whole) file.fail("has \"fio version\" in no JSON object, so the start of fio's report is missing");
   if (any_cut) file.warn("is truncated: one of fio's reports does not end; the whole ones were read");
 }
 

@@ -11,17 +11,6 @@
 namespace epochcast::studies {
 namespace {
 
-/// Whether `later` can be the same job's counters at a later time. They add up from the job's start.
-bool counts_on_from(const FioJob& earlier, const FioJob& later) {
-  if (!later.fault.empty() || earlier.bytes() == 0) return true;
-  const double seconds = later.seconds() - earlier.seconds();
-  const double bytes = later.bytes() - earlier.bytes();
-  // A second run of the same length has other bytes, but no time in which to have moved them.
-  constexpr double kFastestBurst = 100, kRounding = 1e-4;
-  return seconds >= 0 && bytes >= -kRounding * earlier.bytes() &&
-         bytes <= (kRounding + kFastestBurst * seconds / earlier.seconds()) * earlier.bytes();
-}
-
 /// Whether the entries of one job on one server are rounds of `size` entries, each counting on from the one before.
 bool are_interim_rounds(const std::vector<FioJob>& entries, std::size_t size) {
   if (entries.size() <= size || entries.size() % size != 0) return false;
@@ -81,12 +70,12 @@ void take_servers_jobs(std::vector<FioJob>& jobs, const LogPlace& file) {
 std::optional<double> most_read_from_drives(const Input& report) {
   const std::optional<Input> drives = report.find("disk_util");
   if (!drives || drives->json().empty()) return std::nullopt;
-  constexpr double kSectorBytes = 512, kLargestRequestBytes = 16 << 20;
   double bytes = 0;
   for (const Input& drive : drives->items()) {
     if (!drive.has("read_ios")) return std::nullopt;
-    bytes += drive.has("read_sectors") ? drive.at("read_sectors").number(Sign::kAny) * kSectorBytes
-                                       : drive.at("read_ios").number(Sign::kAny) * kLargestRequestBytes;
+    const std::optional<Input> sectors = drive.find("read_sectors");
+    bytes += most_bytes_from_drive(drive.at("read_ios").number(Sign::kAny),
+                                   sectors ? std::optional(sectors->number(Sign::kAny)) : std::nullopt);
   }
   return bytes;
 }
@@ -94,24 +83,27 @@ std::optional<double> most_read_from_drives(const Input& report) {
 FioRun parse_fio_run(const Input& report, const LogPlace& file) {
   FioRun run{.reported_s = report.has("timestamp_ms") ? report.at("timestamp_ms").number(Sign::kAny) / 1000
                                                       : report.number_or("timestamp", 0, Sign::kAny),
+             .clock_step_s = report.has("timestamp_ms") ? 1e-3 : 1,
              .most_bytes_from_drives = most_read_from_drives(report)};
-  constexpr std::size_t kMostJobs = 50'000;
   const bool of_servers = report.has("client_stats");
   for (const Input& entry : report.at(of_servers ? "client_stats" : "jobs").items()) {
     run.jobs.push_back(parse_fio_job(entry, report));
-    file.limit(run.jobs.size(), kMostJobs, "jobs in one report");
+    file.limit(run.jobs.size(), kMostFioJobs, "jobs in one report");
     run.elapsed_s = std::max(run.elapsed_s, entry.number_or("elapsed", 0, Sign::kAny));
   }
   if (of_servers) take_servers_jobs(run.jobs, file);
   return run;
 }
 
-/// Whether `later` was already running when `earlier` was reported. Unknown without timestamps.
+/// Whether `later` was already running when `earlier` was reported. Unknown without timestamps, or if they are too
+/// coarse.
 std::optional<bool> overlap_in_time(const FioRun& earlier, const FioRun& later) {
   if (earlier.reported_s <= 0 || later.reported_s <= 0) return std::nullopt;
   double least_seconds = later.elapsed_s - 1;
-  for (const FioJob& job : later.jobs) least_seconds = std::max(least_seconds, std::floor(job.seconds()));
-  return std::abs(later.reported_s - earlier.reported_s) < least_seconds;
+  for (const FioJob& job : later.jobs) least_seconds = std::max(least_seconds, job.seconds());
+  const double apart_s = std::abs(later.reported_s - earlier.reported_s);
+  if (apart_s >= least_seconds) return false;
+  return apart_s + later.clock_step_s <= least_seconds ? std::optional(true) : std::nullopt;
 }
 
 bool is_interim_report_of(const FioRun& earlier, const FioRun& later) {
@@ -127,7 +119,17 @@ bool is_interim_report_of(const FioRun& earlier, const FioRun& later) {
 
 }  // namespace
 
-void for_each_fio_run(std::string_view text, const LogPlace& file, const std::function<void(const FioRun&)>& take) {
+double most_bytes_from_drive(double read_requests, std::optional<double> read_sectors) {
+  constexpr double kSectorBytes = 512, kLargestRequestBytes = 16 << 20;
+  return read_sectors ? *read_sectors * kSectorBytes : read_requests * kLargestRequestBytes;
+}
+
+void refuse_fio_clients_without_json(const LogPlace& file) {
+  file.fail("is from `fio --client`, and does not say on which host each job ran; run it with --output-format=json");
+}
+
+void for_each_fio_json_run(std::string_view text, const LogPlace& file,
+                           const std::function<void(const FioRun&)>& take) {
   std::optional<FioRun> latest;
   for_each_fio_report(text, file, [&](const Input& report) {
     FioRun run = parse_fio_run(report, file);

@@ -113,6 +113,13 @@ TEST(FioLog, TellsAppendedRunsFromInterimReportsByTheirClocks) {
   EXPECT_EQ(fio_rates(read_fio_text(report(90, 10, 11, 1000) + report(20, 5, 21, 1010))), "4000000");
   EXPECT_THAT(read_fio_text(report(90, 10, 11, 1000) + report(80, 10, 11, 1000)).warnings,
               HasSubstr("overlap in time"));
+  // With --status-interval=1, the second report has run for under 2 s.
+  const auto second = [](int number) {
+    return fio_report({fio_entry_with(fio_entry("a", 90.0 * number, number - 0.1), {{"elapsed", number}})},
+                      {{"timestamp_ms", 1'000'000 + 1000 * number}});
+  };
+  EXPECT_EQ(read_fio_text(second(1) + second(2) + second(3)).rows.size(), 1);
+  EXPECT_EQ(read_fio_text(report(90, 0.9, 1, 1001) + report(180, 1.9, 2, 1002)).rows.size(), 1);
 }
 
 TEST(FioLog, HasAQueueOnlyWithAnAsynchronousEngine) {
@@ -197,7 +204,7 @@ TEST(FioLog, IsFoundAmongOtherOutputAndWithRepeatedKeys) {
     const Reading reading = read_fio_text(text);
     EXPECT_EQ(fio_rates(reading) + " " + storage_layout(reading) + reading.warnings, "7000000 1 x 3");
   }
-  EXPECT_THAT(storage_refusal("3;fio-3.33;a;0;0;4096"), HasSubstr("--output-format=json"));
+  EXPECT_THAT(storage_refusal("3;fio-3.33;a;0;0;4096"), HasSubstr("is truncated"));
   EXPECT_THAT(storage_refusal(with_changed(report, "\"groupid\"", "oops")), HasSubstr("not valid JSON"));
   EXPECT_THAT(storage_refusal("{\"fio version\": " + std::string(70, '[') + "}"), HasSubstr("limit of 64 levels"));
 }
