@@ -137,6 +137,13 @@ def test_computed_weights_count_as_stored_and_their_own_products_are_named(count
     assert count("float[N,6000,4] x", adapted, **weights) == (480_000, 68)
 
 
+@pytest.mark.parametrize("batch", [1, 2])
+def test_a_stack_of_computed_weights_may_be_as_high_as_the_batch(count, batch):
+    body = 'low = MatMul(a, b) y = Einsum<equation="bti,eio->bteo">(x, low)'
+    result = count(f"float[{batch},6,4] x", body, a=(batch, 4, 3), b=(batch, 3, 5), warns="left out: low")
+    assert result == (batch * 2 * 6 * 4 * 5, batch * 27)
+
+
 def test_learnt_queries_are_projected_for_each_sample(count):
     body = "s = Shape<end=1>(x) r = Concat<axis=0>(s, same) e = Expand(q, r) p = MatMul(e, w) y = MatMul(p, x)"
     for batch in ("N", 1):

@@ -4,7 +4,7 @@ import math
 import warnings
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from epochcast import verbs
@@ -26,6 +26,7 @@ class Tensor:
     key: Hashable
     shape: Shape
     weights: Weights = field(default_factory=dict)  # What it is made of, if no sample reaches it.
+    unrepeated: bool = False  # No operator has repeated those weights, so none of its axes is the batch.
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,7 @@ class Graph:
         """It as read by an operator that gives it no gradient. Its weights are frozen, unless another trains them."""
         self._stopped |= tensor.weights
         if tensor.key not in self:
-            return Tensor(tensor.key, tensor.shape)
+            return replace(tensor, weights={})
         self.detach(tensor.key, (tensor.key, "detached"))
         return Tensor((tensor.key, "detached"), tensor.shape)
 

@@ -9,7 +9,7 @@ import onnx
 from epochcast.errors import InputError
 from epochcast.importers.batch import Batch, Shape
 from epochcast.importers.caveats import listed
-from epochcast.importers.graph import Graph, Layer, Tensor, Weights
+from epochcast.importers.graph import Graph, Layer, Tensor
 from epochcast.importers.onnx_attention import add_attention_node, is_attention
 from epochcast.importers.onnx_axes import multiplies
 from epochcast.importers.onnx_batch import infer_batch, mixes_first_axis
@@ -21,7 +21,13 @@ from epochcast.importers.onnx_products import add_product_node, is_product
 from epochcast.importers.onnx_recurrent import add_recurrent_node, is_recurrent
 from epochcast.importers.onnx_shapes import NotInferredError
 from epochcast.importers.onnx_unroll import Unrolled
-from epochcast.importers.onnx_weights import data_inputs, find_weights, nodes_without_gradient, trained_inputs
+from epochcast.importers.onnx_weights import (
+    data_inputs,
+    find_weights,
+    nodes_without_gradient,
+    repeated_tensors,
+    trained_inputs,
+)
 
 _PLAIN = {
     "Add": "add",
@@ -65,12 +71,15 @@ def _pool(kind: str, attributes: dict[str, Any]) -> Layer:
 
 
 class _Importer:
-    def __init__(self, model: Unrolled, inputs: list[str], weights: dict[str, Weights], batch: Batch) -> None:
+    def __init__(
+        self, model: Unrolled, inputs: list[str], fixed_inputs: list[str], batch: Batch, origins: Origins
+    ) -> None:
         self.graph = Graph(batch)
         self.without_gradient: list[str] = []  # Nodes that would learn if a gradient reached them.
         self._shapes = model.shapes
-        self._weights = weights
+        self._weights = find_weights(model, fixed_inputs, origins)
         self._makers = {name: node for node in model.nodes for name in node.output}
+        self._repeated = repeated_tensors(model, origins)
         self._unmade = set(self._makers)
         self._read = {name for node in model.nodes for name in data_inputs(node)}
         for name in inputs:
@@ -140,7 +149,8 @@ class _Importer:
             )
         if shape is None:
             raise InputError(f"{name}: has no shape")
-        return Tensor(name, shape, {} if name in self.graph else self._weights.get(name, {}))
+        weights = {} if name in self.graph else self._weights.get(name, {})
+        return Tensor(name, shape, weights, unrepeated=bool(weights) and name not in self._repeated)
 
 
 def _batch_of(model: Unrolled, fixed: FixedInputs, sample: Shape | None) -> tuple[Batch, str]:
@@ -159,8 +169,7 @@ def _imported(model: onnx.ModelProto, input_shape: Shape | None, origins: Origin
     batch, batch_doubt = _batch_of(unrolled, fixed, input_shape)
     inputs, input_doubt = sample_inputs(fixed.names, unrolled, batch)
     others = {value.name for value in model.graph.input} - unrolled.initializers - set(inputs)
-    weights = find_weights(unrolled, sorted(others), origins)
-    importer = _Importer(unrolled, inputs, weights, batch)
+    importer = _Importer(unrolled, inputs, sorted(others), batch, origins)
     stopped = nodes_without_gradient(unrolled)
     for index, node in enumerate(unrolled.nodes):
         try:

@@ -29,6 +29,7 @@ class Origins:
     fixed: set[str] = field(default_factory=set)  # Buffers, and what was folded without any parameter.
     constants: set[str] = field(default_factory=set)  # Initializers of which the module knew nothing.
     copies: dict[str, str] = field(default_factory=dict)  # For a transposed or repeated weight, its first name.
+    computed: set[str] = field(default_factory=set)  # Folded from a parameter by more than a transpose.
     altered: list[str] = field(default_factory=list)  # Parameters that are not in the file as they were.
     detaches: bool = False  # The module did, and no operator of the file stands for that.
     unlabelled: bool = False  # Its buffers look like its parameters.
@@ -97,6 +98,7 @@ def _from_signature(graph: onnx.GraphProto, signature: str) -> Origins:
             present |= own
         else:
             altered |= own
+            origins.computed.add(name)
     # The optimiser stores equal tensors once, as those of new norms are, and drops biases of zero.
     called = {word for node in with_nested(graph.node) for word in re.findall(r"%(\w+)", _note(node, _CALL))}
     altered |= {name for name, argument in parameters.items() if argument in called and name not in present}

@@ -7,7 +7,7 @@ import onnx
 
 from epochcast.importers.graph import Weights
 from epochcast.importers.onnx_attention import is_attention, projection_of
-from epochcast.importers.onnx_nodes import kind_of
+from epochcast.importers.onnx_nodes import input_at, kind_of
 from epochcast.importers.onnx_origins import Origins
 from epochcast.importers.onnx_products import bias_of, factors_of, is_product
 from epochcast.importers.onnx_recurrent import is_recurrent, recurrent_weights
@@ -104,6 +104,19 @@ def find_weights(model: Unrolled, fixed_inputs: list[str], origins: Origins) -> 
     used = {str(weight) for name in _used_as_weights(model) for weight in made_of.get(name, {})}
     counted = used | (weights_in({"initializer"}) or weights_in({homes.get(name, "initializer") for name in used}))
     return {name: {key: size for key, size in weights.items() if key in counted} for name, weights in made_of.items()}
+
+
+def repeated_tensors(model: Unrolled, origins: Origins) -> set[str]:
+    """Those that may have been given a batch axis without any sample, as learnt queries are."""
+    repeated = set(origins.computed)
+    for node in model.nodes:
+        sizes = [math.prod(model.shapes.get(name) or []) for name in (*node.output[:1], *node.input)]
+        broadcasts = node.op_type in {"Add", "Mul"} and sizes and sizes[0] > max(sizes[1:], default=0)
+        if broadcasts or node.op_type in {"Expand", "Tile"} or repeated.intersection(data_inputs(node)):
+            repeated.update(node.output)
+        elif node.op_type == "Gather" and (model.shapes.get(input_at(node, 1)) or [])[1:]:
+            repeated.update(node.output)  # The rows of a table of positions, for each sample.
+    return repeated
 
 
 def nodes_without_gradient(model: Unrolled) -> set[int]:

@@ -6,6 +6,7 @@ takes 2 * groups * rows * inner * columns FLOP. Views, which cost nothing, bring
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from epochcast.importers.batch import Shape
@@ -70,6 +71,7 @@ def add_einsum(
             columns=_product_of(kept, theirs.keys() - ours.keys()),
         )
         output = result if last else Tensor((result.key, place), list(kept.values()), {**left.weights, **right.weights})
+        output = replace(output, unrepeated=left.unrepeated and right.unrepeated)
         # A sum over one term is still a product of matrices, and so is an outer product.
         outer = min(sizes.rows, sizes.columns) > 1
         if sizes.inner > 1 or outer or any(lengths[label] == 1 for label in set(equation.factors[place]) - needed):
@@ -104,7 +106,8 @@ def add_product(
 
 def is_made_for_each_sample(graph: Graph, tensor: Tensor, other: Tensor) -> bool:
     """Of a factor that no sample reaches. Shapes say less of a stated batch, so there a weight must take part."""
-    return graph.batch.repeats(tensor.shape) and bool(tensor.weights or other.weights or not graph.batch.stated)
+    repeats = graph.batch.repeats(tensor.shape) and not tensor.unrepeated
+    return repeats and bool(tensor.weights or other.weights or not graph.batch.stated)
 
 
 def activation_of(graph: Graph, name: str, tensor: Tensor) -> Activation:
