@@ -47,6 +47,8 @@ bool BenchmarkLines::learn_label(const LogLine& line, const LogLines& following)
   if (anchor == std::string_view::npos) return false;
   std::string_view label = start.substr(0, anchor);
   label = label.substr(0, label.find_last_not_of("# \t") + 1);
+  // The anchor lies inside a line of JSON.
+  if (label.find_first_of("{\"") != std::string_view::npos) return false;
   std::string form;
   for (std::string_view rest = label; !rest.empty();) form += take_label_piece(rest);
   // Words alone, as in "Running OSU MPI tests", are prose.

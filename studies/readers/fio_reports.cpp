@@ -7,6 +7,7 @@
 #include <deque>
 
 #include "core/input/strict_json.hpp"
+#include "studies/readers/benchmark_lines.hpp"
 #include "studies/readers/log_text.hpp"
 
 namespace epochcast::studies {
@@ -106,7 +107,8 @@ std::size_t end_of_quoted(std::string_view text, std::size_t start) {
 
 void for_each_fio_report(std::string_view text, const LogPlace& file, const std::function<void(const Input&)>& take) {
   std::string plain;
-  for (LogLines lines(text); const LogLine* line = lines.next();) plain.append(line->text) += '\n';
+  for (BenchmarkLines lines(text, {"\"fio version\""}); const LogLine* line = lines.next();)
+    plain.append(line->text) += '\n';
   // fio prints its numbers with printf, whose words for a failed division are not JSON.
   for (const char* word : {"\" : -nan", "\" : nan", "\" : inf"}) boost::replace_all(plain, word, "\":null");
 

@@ -39,14 +39,18 @@ struct TerseLine {
   [[nodiscard]] bool shows_group() const { return group_bytes_per_s[0] > 0 || group_bytes_per_s[1] > 0; }
 };
 
-/// A spreadsheet may have changed the semicolons to commas or tabs.
-bool is_terse_line(const LogLine& line) {
-  if (line.text.size() < 3 || !mentions("2345", line.text.substr(0, 1)) || !mentions(";,\t", line.text.substr(1, 1)))
-    return false;
+/// The line without any label before it, or nothing if it is not terse output. A spreadsheet may have changed the
+/// semicolons to commas or tabs.
+std::string_view terse_part(std::string_view line) {
+  if (const std::size_t at = line.find(";fio-"); at != std::string_view::npos && at > 0 && line[1] != ';')
+    line.remove_prefix(at - 1);
+  if (line.size() < 3 || !mentions("2345", line.substr(0, 1)) || !mentions(";,\t", line.substr(1, 1))) return "";
   // Version 2 does not name fio, but has its percentiles, such as "99.000000%=268".
-  return line.text.substr(2).starts_with("fio-") ||
-         (line.has("%=") && std::ranges::count(line.text, line.text[1]) > kTerseFirstPercentile + 3);
+  const bool has_percentiles = mentions(line, "%=") && std::ranges::count(line, line[1]) > kTerseFirstPercentile + 3;
+  return line.substr(2).starts_with("fio-") || has_percentiles ? line : "";
 }
+
+bool is_terse_line(const LogLine& line) { return !terse_part(line.text).empty(); }
 
 class TerseFields {
  public:
@@ -69,8 +73,9 @@ class TerseFields {
 /// Nothing if the line is cut short.
 std::optional<TerseLine> parse_terse_line(const LogLine& line, const LogPlace& file) {
   if (!line.has("%=")) return std::nullopt;
-  const TerseFields fields(line.text);
-  const char version = line.text.front();
+  const std::string_view text = terse_part(line.text);
+  const TerseFields fields(text);
+  const char version = text.front();
   const std::size_t name = version == '2' ? 1 : 2;
   const std::size_t fields_of_direction = version == '5' ? 47 : 41;
   const std::size_t percentiles = name + 3 + kTerseFirstPercentile;

@@ -146,6 +146,11 @@ class FioTextReader {
     const std::string_view process = fio_value_after(line.text, " pid=");
     // A report that follows another with no new start, and is of the same process, is a later one of the same run.
     if (summarised_ && process == first_process_ && !process.empty()) forget_report();
+    if (summarised_ && options_.size() > 0) {
+      file_->warn(
+          "holds several reports after one start, as from several hosts, and each gives its own rows; if they shared "
+          "the storage, start them from one fio with --client and --output-format=json");
+    }
     if (summarised_) finish_run();
     if (entries_.empty()) first_process_ = process;
 

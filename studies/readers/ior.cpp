@@ -1,6 +1,7 @@
 // The output of IOR 2.10 to 4. This file reads its text; ior_summaries.cpp reads its JSON and CSV.
 
 #include "core/input/text.hpp"
+#include "studies/readers/benchmark_lines.hpp"
 #include "studies/readers/ior_summaries.hpp"
 #include "studies/readers/mdtest.hpp"
 
@@ -92,7 +93,8 @@ void read_ior_lines(std::string_view text, IorLog& log) {
   IorText as_text(log);
   IorJson as_json(log);
   bool in_mdtest = false;
-  for (LogLines lines(text); const LogLine* line = lines.next();) {
+  BenchmarkLines lines(text, {"access  ", "Operation  ", "\"Version\""});
+  while (const LogLine* line = lines.next()) {
     if (line->has(kIorBanner) || is_mdtest(line->text)) {
       as_text.start_run();
       in_mdtest = !line->has(kIorBanner);

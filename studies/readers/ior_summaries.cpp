@@ -5,6 +5,7 @@
 
 #include "core/input/table.hpp"
 #include "core/input/text.hpp"
+#include "studies/readers/benchmark_lines.hpp"
 
 namespace epochcast::studies {
 namespace {
@@ -24,7 +25,7 @@ std::string ior_csv_alone(std::string_view text) {
   std::string table;
   std::size_t number = 1;
   std::ptrdiff_t header_separators = -1;
-  for (LogLines lines(text); const LogLine* line = lines.next();) {
+  for (BenchmarkLines lines(text, {"access,bw"}); const LogLine* line = lines.next();) {
     const std::string lower = lower_case(line->text);
     const std::ptrdiff_t separators =
         std::ranges::count_if(lower, [](char c) { return c == ',' || c == ';' || c == '\t'; });

@@ -8,6 +8,7 @@
 #include <algorithm>
 
 #include "core/input/text.hpp"
+#include "studies/readers/benchmark_lines.hpp"
 #include "studies/readers/log_text.hpp"
 
 namespace epochcast::studies {
@@ -170,7 +171,7 @@ bool is_mdtest(std::string_view text) { return mentions(text, kMdtestBanner); }
 void add_mdtest_rows(std::string_view text, StorageRows& rows) {
   MdtestRun run;
   MdtestTable table;
-  for (LogLines lines(text); const LogLine* line = lines.next();) {
+  for (BenchmarkLines lines(text, {"SUMMARY"}); const LogLine* line = lines.next();) {
     if (is_mdtest(line->text)) {
       add_mdtest_run(run, rows);
       run = {.tasks = count_after(line->text, "launched with").value_or(0),

@@ -53,7 +53,9 @@ TEST(FioText, TellsInterimReportsFromAppendedRuns) {
   const std::string report = whole.substr(whole.find("mixed: (groupid"));
   expect_megabytes_per_s(read_printed_fio(interim + report), {600, 200, 2000});
   expect_megabytes_per_s(read_printed_fio(interim + whole), {600, 200, 5000, 600, 200, 2000});
-  EXPECT_EQ(read_printed_fio(interim + with_changed(report, "pid=5", "pid=9")).rows.size(), 6);
+  const Reading two_hosts = read_printed_fio(interim + with_changed(report, "pid=5", "pid=9"));
+  EXPECT_EQ(two_hosts.rows.size(), 6);
+  EXPECT_THAT(two_hosts.warnings, HasSubstr("several hosts"));
 }
 
 TEST(FioText, NamesWhatIsNoMeasurement) {
