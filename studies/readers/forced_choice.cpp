@@ -29,6 +29,22 @@ constexpr auto kTunedOps = std::to_array<TunedOp>({
     {"alltoall", "alltoall", "ALLTOALL", "linear pairwise bruck linear-sync two-proc"},
 });
 
+/// A setting that keeps NCCL from using the machine as it would by default, and for which a row has no column.
+struct NcclRestriction {
+  std::string_view variable;
+  std::string_view value;  ///< In lower case. Empty for any.
+  std::string_view effect;
+  bool only_between_nodes = false;
+};
+
+constexpr auto kNcclRestrictions = std::to_array<NcclRestriction>({
+    {"NCCL_IB_DISABLE", "1", "turns off InfiniBand and RoCE", true},
+    {"NCCL_NET", "socket", "sends over TCP", true},
+    {"NCCL_P2P_DISABLE", "1", "turns off direct transfers between GPUs, as over NVLink"},
+    {"NCCL_NVLS_ENABLE", "0", "turns off sums in the NVSwitches"},
+    {"NCCL_MAX_NCHANNELS", "", "limits the channels"},
+});
+
 constexpr std::string_view kDynamicRules = "coll_tuned_use_dynamic_rules";
 
 /// Those of Open MPI, Fujitsu MPI, Intel MPI and MPICH.
@@ -118,12 +134,23 @@ void apply_nccl_algorithm(CollectiveTest& test, const RunSettings& settings, con
   take_forced(test.algorithm, "algorithm", fmt::format("{}", fmt::join(allowed, ",")), "NCCL_ALGO", settings, file);
 }
 
+void warn_of_nccl_restrictions(const CollectiveTest& test, const RunSettings& settings, const LogPlace& file) {
+  for (const NcclRestriction& each : kNcclRestrictions) {
+    const std::string_view value = settings.variable(each.variable);
+    const bool applies = each.value.empty() ? parse_count(value).has_value() : lower_case(value) == each.value;
+    if (!applies || (each.only_between_nodes && test.nodes == 1)) continue;
+    file.warn(fmt::format("{}={} {}; calibrate on these rows only if your jobs run so too", each.variable, value,
+                          each.effect));
+  }
+}
+
 }  // namespace
 
 bool forces_a_choice(std::string_view variable) {
   static const auto variables = [] {
     std::set<std::string, std::less<>> all{"NCCL_ALGO", "NCCL_PROTO", "NCCL_COLLNET_ENABLE",
                                            std::string(kDynamicRules)};
+    for (const NcclRestriction& each : kNcclRestrictions) all.emplace(each.variable);
     for (const TunedOp& op : kTunedOps) {
       for (const std::string& name : mpi_variables_of(op)) all.insert(name);
     }
@@ -134,6 +161,7 @@ bool forces_a_choice(std::string_view variable) {
 
 void apply_nccl_choice(CollectiveTest& test, const RunSettings& settings, const LogPlace& file) {
   if (test.library == "nccl" && settings.variable("NCCL_COLLNET_ENABLE") == "1") test.library = "nccl-sharp";
+  warn_of_nccl_restrictions(test, settings, file);
   // The other operations are made of sends and receives, which have no algorithm or protocol to force.
   if (std::ranges::count(split("allreduce allgather reduce-scatter bcast reduce", ' '), test.op) == 0) return;
   apply_nccl_algorithm(test, settings, file);

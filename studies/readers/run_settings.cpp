@@ -21,7 +21,8 @@ bool in_variable_name(unsigned char c) { return std::isalnum(c) != 0 || c == '_'
 
 /// The digits and dots that the text starts with.
 std::string leading_version(std::string_view text) {
-  return std::string(text.substr(0, std::min(text.find_first_not_of("0123456789."), kLongestSetting)));
+  text = text.substr(0, std::min(text.find_first_not_of("0123456789."), kLongestSetting));
+  return std::string(text.substr(0, text.find_last_not_of('.') + 1));
 }
 
 /// The version that follows `label`, past any colon.
@@ -35,6 +36,8 @@ std::string version_after(std::string_view text, std::string_view label) {
 std::optional<std::string_view> value_after_name(std::string_view rest, bool is_option) {
   constexpr std::string_view kReported = " set by environment to";
   rest = rest.substr(0, kLongestSetting);
+  // A key in JSON or in a Python dictionary.
+  if (rest.starts_with("\":") || rest.starts_with("':")) rest.remove_prefix(1);
   if (rest.starts_with('=')) {
     rest.remove_prefix(1);
   } else if (rest.starts_with(kReported)) {
@@ -109,6 +112,12 @@ void SettingsReader::add(const LogLine& line, bool commented) {
 }
 
 void SettingsReader::note_variables(const LogLine& line, bool commented) {
+  // Kubernetes lists a variable on two lines: "- name: NCCL_ALGO", and "value: Tree".
+  if (const std::string_view name = std::exchange(listed_variable_, {}); !name.empty() && line.word(0) == "value:")
+    lasting_.variables[name] = value_after_name(line.text.substr(line.text.find(':')), false).value_or("");
+  if (!commented && forces_a_choice(line.word_after("name:"))) listed_variable_ = line.word_after("name:");
+  if (line.text.ends_with("NCCL INFO Using network Socket")) reported_.variables["NCCL_NET"] = "Socket";
+
   if (!line.has("NCCL_") && !line.has("coll_") && !line.has("I_MPI_") && !line.has("MPIR_")) return;
   const std::string_view verb = line.word(line.word(0) == "$" || line.word(0).starts_with('+') ? 1 : 0);
   const bool exports = verb == "export" || verb == "declare" || verb == "unset";

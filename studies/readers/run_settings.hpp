@@ -69,6 +69,7 @@ class SettingsReader {
   /// The first launcher since the last run started, and whether another came too, as when a script prints itself.
   std::vector<std::string_view> first_launcher_;
   bool several_launchers_ = false;
+  std::string_view listed_variable_;         ///< Named by the line above, which gave no value.
   std::vector<std::string_view> continued_;  ///< The words of the lines above that end in a backslash.
 };
 

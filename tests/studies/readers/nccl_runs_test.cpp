@@ -40,6 +40,29 @@ TEST(NcclRun, APlainOneHasNoWarning) {
   EXPECT_EQ(layout_read(reading) + " " + reading.column("time_us") + reading.warnings, "2 x 4 500");
 }
 
+TEST(NcclRun, TakesAForcedAlgorithmFromADictionaryOrAPodsSpecification) {
+  for (const char* above : {"\"NCCL_ALGO\": \"Tree\",\n", "{'NCCL_DEBUG': 'INFO', 'NCCL_ALGO': 'Tree'}\n",
+                            "  - name: NCCL_ALGO\n    value: \"Tree\"\n"}) {
+    EXPECT_EQ(read_text(above + NcclText().text()).column("algorithm"), "tree") << above;
+  }
+  const std::string other = "- name: NCCL_ALGO\n- name: SHAPE\n  value: Tree\n";
+  EXPECT_EQ(read_text(other + NcclText().text()).column("algorithm"), "default");
+}
+
+TEST(NcclRun, WarnsWhereAPartOfTheMachineWasTurnedOff) {
+  const auto warnings = [](const std::string& above) { return read_text(above + "\n" + NcclText().text()).warnings; };
+  EXPECT_THAT(warnings("a:1:1 [0] NCCL INFO NCCL_IB_DISABLE set by environment to 1."), HasSubstr("InfiniBand"));
+  EXPECT_THAT(warnings("a:1:1 [0] NCCL INFO Using network Socket"), HasSubstr("over TCP"));
+  EXPECT_THAT(warnings("export NCCL_P2P_DISABLE=1"), HasSubstr("NVLink"));
+  EXPECT_THAT(warnings("mpirun -x NCCL_NVLS_ENABLE=0 all_reduce_perf"), HasSubstr("NVSwitches"));
+  EXPECT_THAT(warnings("NCCL_MAX_NCHANNELS=2"), HasSubstr("channels"));
+  EXPECT_EQ(warnings("export NCCL_IB_DISABLE=0 NCCL_NET=IB NCCL_NVLS_ENABLE=1"), "");
+  const std::string one_node =
+      "export NCCL_IB_DISABLE=1\n" + replace_all_copy(nccl_text_with("b device 0 [0000:07", "a device 2 [0000:27"),
+                                                      "b device 1 [0000:17", "a device 3 [0000:37");
+  EXPECT_EQ(layout_read(read_text(one_node)) + read_text(one_node).warnings, "1 x 4");
+}
+
 TEST(NcclRun, ProcessesThatRanAloneAreRunsOfOneNode) {
   NcclText log{.start = "# nThread 1 nGpus 2 minBytes 8\n",
                .ranks = rank_line(0, "a", 0, 10) + rank_line(0, "b", 0, 20) + rank_line(1, "a", 1, 10) +
