@@ -105,7 +105,7 @@ void put_layout(Json& row, std::span<const Json> runs, Count instances, const Lo
 }
 
 /// What a log of MLPerf Training omits, and a scenario would otherwise take a default for.
-void ask_for_layout(const Json& row, std::span<const Json> runs, const LogPlace& folder) {
+void ask_for_omitted_settings(const Json& row, std::span<const Json> runs, const LogPlace& folder) {
   const auto known = [&](const char* key) { return row.contains(key) || folder.stated.has(key); };
   if (!known("nodes") && !known("devices")) {
     folder.warn("nodes, devices: the log does not show them; state them in run.json or with --set");
@@ -114,6 +114,11 @@ void ask_for_layout(const Json& row, std::span<const Json> runs, const LogPlace&
         fmt::format("nodes: taken as {}, the number that submission_platform starts with; state nodes or devices "
                     "to confirm it",
                     row.value("nodes", Count{0})));
+  }
+  if (row.contains("division") && !known("precision") && !known("stack")) {
+    folder.warn(
+        "precision, stack: the log shows neither, and a submission is far faster than the defaults; state them in "
+        "run.json or with --set");
   }
   if (any_run(runs, "evaluates_beside_training") && !known("eval_devices"))
     folder.warn("eval_devices: the evaluations run beside the training, so state how many devices they have");
@@ -254,7 +259,7 @@ Json pool_mlperf_runs(std::span<const Json> runs, const LogPlace& folder) {
     folder.fail("epoch_stop: no log has a whole epoch or a counted evaluation, so there is no run to time");
   }
   explain_missing_figures(row, runs, folder);
-  if (training) ask_for_layout(row, runs, folder);
+  if (training) ask_for_omitted_settings(row, runs, folder);
   if (const std::vector<double> presumed = column_of_runs(runs, "presumed_training_s"); !presumed.empty()) {
     folder.warn(
         fmt::format("train_epoch_s: an epoch goes on for {:.3g} s after its evaluation, which is taken as training",

@@ -235,6 +235,9 @@ class MeasurementReader {
       return true;
     } catch (const InputError& error) {
       refusals.emplace_back(error.what());
+      // Otherwise a link to it would pass for a log that has been read already.
+      std::error_code unresolved;
+      files_.erase(fs::canonical(path, unresolved));
       return false;
     }
   }

@@ -38,6 +38,13 @@ TEST(MlperfTraining, OneRunByHand) {
   EXPECT_EQ(reading.warnings, "");
 }
 
+TEST(MlperfTraining, AsksForASubmissionsPrecision) {
+  std::string text = sample_log("mlperf-training.txt");
+  text.erase(text.find("lowest_"), 1);
+  EXPECT_THAT(read_text(text).warnings, HasSubstr("precision, stack: the log shows neither"));
+  EXPECT_EQ(read_text(text, R"({"precision": "bf16"})").warnings, "");
+}
+
 TEST(MlperfTraining, EveryUnitGivesTheSameSteps) {
   // 20 steps of 64 samples, each of 128 tokens, lie between two evaluations.
   const std::string sizes = ", 0 max_sequence_length=128, 0 train_samples=610";

@@ -1,3 +1,5 @@
+#include <filesystem>
+
 #include "tests/studies/readers/reading.hpp"
 
 namespace epochcast::tests {
@@ -22,6 +24,14 @@ TEST(TableRows, TextWithCommasIsRefusedWithTheFormatsThatAreRead) {
 TEST(TableRows, ATableIsKnownByItsColumnsUnderAnyName) {
   for (const std::string_view name : {"pipe", "runs.txt", "runs.csv"})
     EXPECT_EQ(read_text("date,# GPUs,step_ms\nMonday,8,120\n", "{}", name).column("date"), "Monday");
+}
+
+TEST(TableRows, ALinkToAFileThatIsNoLogHidesNoTable) {
+  const Scratch scratch;
+  const std::filesystem::path notes = scratch.write("a.txt", "Some notes.\n");
+  std::filesystem::create_symlink(notes, notes.parent_path() / "b.txt");
+  static_cast<void>(scratch.write("runs.csv", "id,nodes,step_s\nfirst,2,0.5\n"));
+  EXPECT_EQ(read_path(notes.parent_path()).column("id"), "first");
 }
 
 TEST(TableRows, ASpreadsheetsTotalIsNoMeasurement) {
