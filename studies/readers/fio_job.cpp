@@ -50,7 +50,8 @@ class FioJobParser {
         global_(report.find("global options").value_or(Input())) {}
 
   FioJob parse() && {
-    job_.name = entry_.text_or("jobname", "job");
+    // The name goes into a row's id, which must be UTF-8 whatever the text output was in.
+    job_.name = Json::parse(compact_json(entry_.text_or("jobname", "job"))).get<std::string>();
     job_.host = entry_.text_or("hostname", "");
     job_.port = entry_.text_or("port", "");
     job_.group = entry_.count_or("groupid", 0, 0);

@@ -38,6 +38,11 @@ TEST(FioText, OutvotesAFigureThatLostItsCarry) {
   expect_megabytes_per_s(read_printed_fio(text), {600, 200, 2000});
 }
 
+TEST(FioText, GivesIdsInUtf8) {
+  const std::string latin1 = with_changed(sample_log("fio-text.txt"), "stream", "str\xf6m");
+  EXPECT_THAT(read_printed_fio(latin1).column("id"), HasSubstr("job.log:str\ufffdm:read"));
+}
+
 TEST(FioText, ReadsTheBinaryUnitsOfVersion2) {
   const Reading reading = read_printed_fio(
       "old: (groupid=0, jobs=2): err= 0: pid=7: Tue May  3 09:00:00 2016\n"

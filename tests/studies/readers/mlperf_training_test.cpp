@@ -160,7 +160,7 @@ TEST(MlperfTraining, RetinaNetCountsBatchesAndIsScoredLate) {
 TEST(MlperfTraining, EvaluationOnOtherDevicesDoesNotStopTheBlocks) {
   // Blocks of 20 epochs of 2 steps. The evaluations count samples, and begin with the fifth block.
   const std::string blocks = repeated(10, 8, [](int i, int t) {
-    const std::string block = fmt::format("{} block_start epoch_count=20, {} block_stop", t, t + 8);
+    std::string block = fmt::format("{} block_start epoch_count=20, {} block_stop", t, t + 8);
     if (i < 4) return block;
     return fmt::format("{0}, {1}.1 eval_start {3}, {2} eval_accuracy=0.{4} {3}, {2} eval_stop {3}", block, t, t + 6,
                        3600 * i, i);
