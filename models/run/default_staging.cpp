@@ -51,4 +51,14 @@ RunTimes quickest_run(const Scenario& scenario, std::vector<RunTimes> runs, Note
   return std::move(*chosen);
 }
 
+bool tries_rivals_on_demand(const Scenario& scenario, const DataSpec& usual) {
+  return scenario.sync.asynchronous() && usual.staging == Staging::kRam;
+}
+
+bool rivals_could_matter(const Scenario& scenario, const RunTimes& in_memory) {
+  constexpr double kAsynchronousPrecision = 0.01;
+  return (scenario.epochs || scenario.convergence) &&
+         in_memory.staging.value() > kAsynchronousPrecision * length_of(in_memory);
+}
+
 }  // namespace epochcast::models

@@ -183,18 +183,24 @@ PendingRun plan_each_place(const RunSetup& setup, std::span<const DataSpec> plac
                            Notes& notes) {
   // The other places would only repeat the notes of the first.
   const auto repeated = std::make_shared<Notes>();
+  const bool on_demand = tries_rivals_on_demand(setup.scenario, places.front());
   std::vector<PendingRun> runs;
   PendingRun all;
   for (const DataSpec& place : places) {
     runs.push_back(plan_with_data(setup, place, options, runs.empty() ? notes : *repeated));
-    all.plans.insert(all.plans.end(), runs.back().plans.begin(), runs.back().plans.end());
+    if (runs.size() == 1 || !on_demand)
+      all.plans.insert(all.plans.end(), runs.back().plans.begin(), runs.back().plans.end());
   }
-  all.finish = [&scenario = setup.scenario, &notes, repeated,
+  all.finish = [&scenario = setup.scenario, &notes, repeated, on_demand,
                 runs = std::move(runs)](std::span<const Timeline> timelines) {
     std::vector<RunTimes> times;
     for (const PendingRun& run : runs) {
-      times.push_back(run.finish(timelines.first(run.plans.size())));
-      timelines = timelines.subspan(run.plans.size());
+      if (times.empty() || !on_demand) {
+        times.push_back(run.finish(timelines.first(run.plans.size())));
+        timelines = timelines.subspan(run.plans.size());
+      } else if (rivals_could_matter(scenario, times.front())) {
+        times.push_back(run.finish(simulate(run.plans)));
+      }
     }
     return quickest_run(scenario, std::move(times), notes);
   };
@@ -250,7 +256,8 @@ PendingRun plan_run(const Scenario& scenario, const Calibration& calibration, co
       options.step_only || options.usual_staging ? std::vector<DataSpec>() : rival_places(scenario, usual);
   if (places.empty()) return plan_with_data(setup, usual, options, notes);
   places.insert(places.begin(), usual);
-  if (!options.exhaustive && !options.each_layer) return plan_each_place(setup, places, options, notes);
+  if (!options.each_layer && (!options.exhaustive || tries_rivals_on_demand(scenario, usual)))
+    return plan_each_place(setup, places, options, notes);
 
   // The oracle and a timeline show the run that a plain prediction takes.
   Notes plain_notes = notes;

@@ -42,6 +42,13 @@ def test_the_default_place_is_the_quickest_and_says_by_how_much():
     assert default.defaults["staging"].startswith("local-ssd: the run ends")
 
 
+def test_an_asynchronous_run_tries_other_places_only_if_the_copy_matters():
+    job = {"platform": "abci", "workload": "resnet50", "nodes": 4, "set": {"sync.method": "async-allreduce"}}
+    assert predict(**job, epochs=90).staging == predict(**job).staging == "ram"
+    short, in_memory = predict(**job, epochs=2), predict(**job, epochs=2, staging="ram")
+    assert short.time_to_train_s < in_memory.time_to_train_s
+
+
 def test_a_default_place_with_slower_steps_says_so():
     job = {"platform": "abci", "workload": "cosmoflow", "nodes": 16}
     default, copied = predict(**job), predict(**job, staging="local-ssd")
