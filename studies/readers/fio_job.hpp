@@ -11,6 +11,8 @@
 namespace epochcast::studies {
 
 inline constexpr std::array<std::string_view, 2> kFioDirections{"read", "write"};
+/// The keys of an entry's `iodepth_level`, in the order in which fio prints them.
+inline constexpr std::array kFioDepthClasses{"1", "2", "4", "8", "16", "32", ">=64"};
 
 /// What a job did in one direction, over its own time.
 struct FioTraffic {

@@ -112,7 +112,7 @@ std::optional<TerseLine> parse_terse_line(const LogLine& line, const LogPlace& f
   constexpr std::size_t kProcessorFields = 5;
   if (!fields.text(at).ends_with('%')) return std::nullopt;
   at += kProcessorFields;
-  for (const char* depth : {"1", "2", "4", "8", "16", "32", ">=64"}) {
+  for (const char* depth : kFioDepthClasses) {
     if (!fields.text(at).ends_with('%')) return std::nullopt;
     entry["iodepth_level"][depth] = fields.number(at++);
   }

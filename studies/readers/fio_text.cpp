@@ -5,7 +5,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 
 #include "core/input/text.hpp"
@@ -28,12 +27,8 @@ std::string_view fio_value_after(std::string_view text, std::string_view label) 
 
 /// A figure of fio 3, such as "13.1k", "855MB" or "816MiB". Zero if it is none.
 double fio_scaled_figure(std::string_view text) {
-  const std::size_t end = std::min(text.find_first_not_of("0123456789."), text.size());
-  const std::string unit = lower_case(text.substr(end));
-  if (mentions(unit, "bit")) return 0;
-  const std::size_t prefix = unit.empty() ? std::string_view::npos : std::string_view("kmgtp").find(unit.front());
-  const double power = prefix == std::string_view::npos ? 0 : static_cast<double>(prefix + 1);
-  return parse_positive(text.substr(0, end)).value_or(0) * std::pow(mentions(unit, "i") ? 1024.0 : 1000.0, power);
+  if (mentions(text, "bit")) return 0;
+  return parse_with_prefix(text, mentions(text, "i") ? 1024 : 1000).value_or(0);
 }
 
 /// The figures of a line such as "read: IOPS=13.1k, BW=816MiB/s (855MB/s)(31.0MiB/38msec)", or in fio 2 of
@@ -111,7 +106,7 @@ class FioTextReader {
     } else if (summarised_) {
       add_drive(line);
     } else if (line.has("IO depths")) {
-      for (const std::string depth : {"1", "2", "4", "8", "16", "32", ">=64"}) {
+      for (const char* depth : kFioDepthClasses) {
         entries_.back()["iodepth_level"][depth] =
             parse_positive(fio_value_after(line.text, fmt::format(" {}=", depth))).value_or(0);
       }

@@ -49,7 +49,7 @@ void warn_if_in_memory(std::string_view path, const LogPlace& file) {
   }
 }
 
-std::optional<double> parse_binary_size(std::string_view text) {
+std::optional<double> parse_with_prefix(std::string_view text, double kilo) {
   text = trim(text);
   const std::size_t end = std::min(text.find_first_not_of("0123456789."), text.size());
   const std::optional<double> number = parse_positive(text.substr(0, end));
@@ -57,7 +57,7 @@ std::optional<double> parse_binary_size(std::string_view text) {
   if (!number || unit.empty() || unit.starts_with('b')) return number;
   const std::size_t prefix = std::string_view("kmgtp").find(unit.front());
   if (prefix == std::string_view::npos) return std::nullopt;
-  return *number * std::pow(1024.0, static_cast<double>(prefix + 1));
+  return *number * std::pow(kilo, static_cast<double>(prefix + 1));
 }
 
 EchoedCommand::EchoedCommand(std::string_view line) {

@@ -45,8 +45,11 @@ Count processes_on_each(Count processes, Count nodes);
 /// Warns if a benchmark's file is in memory by its path, as those in /dev/shm are.
 void warn_if_in_memory(std::string_view path, const LogPlace& file);
 
+/// A number with an optional unit, whose prefix is a power of `kilo`.
+std::optional<double> parse_with_prefix(std::string_view text, double kilo);
+
 /// A number with an optional binary unit, as IOR, mdtest and fio spell sizes: "47008 bytes", "4k", "1.50 GiB".
-std::optional<double> parse_binary_size(std::string_view text);
+inline std::optional<double> parse_binary_size(std::string_view text) { return parse_with_prefix(text, 1024); }
 
 /// The command line that IOR or mdtest echoes.
 class EchoedCommand {
