@@ -39,22 +39,28 @@ struct TerseLine {
   [[nodiscard]] bool shows_group() const { return group_bytes_per_s[0] > 0 || group_bytes_per_s[1] > 0; }
 };
 
-/// The line without any label before it, or nothing if it is not terse output. A spreadsheet may have changed the
-/// semicolons to commas or tabs.
-std::string_view terse_part(std::string_view line) {
-  if (const std::size_t at = line.find(";fio-"); at != std::string_view::npos && at > 0 && line[1] != ';')
-    line.remove_prefix(at - 1);
-  if (line.size() < 3 || !mentions("2345", line.substr(0, 1)) || !mentions(";,\t", line.substr(1, 1))) return "";
-  // Version 2 does not name fio, but has its percentiles, such as "99.000000%=268".
-  const bool has_percentiles = mentions(line, "%=") && std::ranges::count(line, line[1]) > kTerseFirstPercentile + 3;
-  return line.substr(2).starts_with("fio-") || has_percentiles ? line : "";
-}
-
-bool is_terse_line(const LogLine& line) { return !terse_part(line.text).empty(); }
-
+/// The fields of a line, without any label before it. A spreadsheet may have quoted them, written their numbers anew,
+/// or changed the semicolons to commas or tabs.
 class TerseFields {
  public:
-  explicit TerseFields(std::string_view line) : fields_(split(line.substr(0, kLongestRead), line[1])) {}
+  explicit TerseFields(std::string_view line) : line_(line.substr(0, kLongestRead)) {
+    std::erase(line_, '"');
+    const std::size_t end = line_.find(";fio-");
+    if (end != std::string::npos && end > 0 && !parse_number(line_.substr(0, end))) line_.erase(0, end - 1);
+    const std::size_t separator = line_.find_first_of(";,\t");
+    if (separator != std::string::npos) fields_ = split(line_, line_[separator]);
+  }
+  // The fields point into the line.
+  TerseFields(const TerseFields&) = delete;
+  TerseFields& operator=(const TerseFields&) = delete;
+
+  /// From 2 to 5, or zero if the line is not terse output.
+  [[nodiscard]] Count version() const {
+    const Count stated = parse_count(text(0)).value_or(0);
+    // Version 2 does not name fio, but has its percentiles, such as "99.000000%=268".
+    const bool has_percentiles = mentions(line_, "%=") && fields_.size() > kTerseFirstPercentile + 4;
+    return stated >= 2 && stated <= 5 && (text(1).starts_with("fio-") || has_percentiles) ? stated : 0;
+  }
 
   [[nodiscard]] std::string_view text(std::size_t at) const { return at < fields_.size() ? trim(fields_[at]) : ""; }
 
@@ -67,17 +73,18 @@ class TerseFields {
 
  private:
   static constexpr std::size_t kLongestRead = 16'384;  ///< The drives' counters and a description may follow.
+  std::string line_;
   std::vector<std::string_view> fields_;
 };
 
+bool may_be_terse(std::string_view text) { return mentions(text, "%=") || mentions(text, "fio-"); }
+
 /// Nothing if the line is cut short.
-std::optional<TerseLine> parse_terse_line(const LogLine& line, const LogPlace& file) {
+std::optional<TerseLine> parse_terse_line(const LogLine& line, const TerseFields& fields, const LogPlace& file) {
   if (!line.has("%=")) return std::nullopt;
-  const std::string_view text = terse_part(line.text);
-  const TerseFields fields(text);
-  const char version = text.front();
-  const std::size_t name = version == '2' ? 1 : 2;
-  const std::size_t fields_of_direction = version == '5' ? 47 : 41;
+  const Count version = fields.version();
+  const std::size_t name = version == 2 ? 1 : 2;
+  const std::size_t fields_of_direction = version == 5 ? 47 : 41;
   const std::size_t percentiles = name + 3 + kTerseFirstPercentile;
   if (!mentions(fields.text(percentiles), "%=") || mentions(fields.text(percentiles - 1), "%=")) {
     file.fail(
@@ -85,6 +92,15 @@ std::optional<TerseLine> parse_terse_line(const LogLine& line, const LogPlace& f
                     "the separator",
                     line.number, version));
   }
+  // "10.000" and "10,000" would otherwise pass for 10.
+  const auto whole_number = [&](std::size_t at) {
+    const std::string_view text = fields.text(at);
+    if (!parse_number(text) || (text.size() > 4 && text[text.size() - 4] == '.')) {
+      file.fail(fmt::format("line {}: field {}: must be a whole number without thousands separators, not {}",
+                            line.number, at + 1, quoted(text)));
+    }
+    return fields.number(at);
+  };
   Json entry{{"jobname", fields.text(name)},
              {"groupid", parse_count(fields.text(name + 1), 0).value_or(0)},
              {"error", fields.number(name + 2)}};
@@ -95,13 +111,13 @@ std::optional<TerseLine> parse_terse_line(const LogLine& line, const LogPlace& f
   std::size_t direction = 0;
   const bool only_sum = !mentions(fields.text(at + fields_of_direction + kTerseFirstPercentile), "%=");
   for (; mentions(fields.text(at + kTerseFirstPercentile), "%="); at += fields_of_direction, ++direction) {
-    const double seconds = fields.number(at + kTerseMilliseconds) / 1000;
-    if (seconds < 1e-3 || direction >= (version == '3' ? 2 : 3)) continue;
+    const double seconds = whole_number(at + kTerseMilliseconds) / 1000;
+    if (seconds < 1e-3 || direction >= (version == 3 ? 2 : 3)) continue;
     entry[only_sum        ? "mixed"
           : direction < 2 ? kFioDirections.at(direction)
                           : "trim"] =
-        fio_direction_as_printed(fields.number(at + kTerseKibibytes) * kTerseKibibyte / seconds,
-                                 fields.number(at + kTerseRequestsPerSecond), seconds);
+        fio_direction_as_printed(whole_number(at + kTerseKibibytes) * kTerseKibibyte / seconds,
+                                 whole_number(at + kTerseRequestsPerSecond), seconds);
     const double share = fields.number(at + kTerseShareOfGroup) / 100;
     if (direction == 2 || share == 0) continue;
     parsed.has_share = true;
@@ -124,8 +140,9 @@ std::vector<TerseLine> parse_terse_lines(std::string_view text, const LogPlace& 
   std::vector<TerseLine> parsed;
   bool any_cut = false;
   for (LogLines lines(text); const LogLine* line = lines.next();) {
-    if (!is_terse_line(*line)) continue;
-    std::optional<TerseLine> next = parse_terse_line(*line, file);
+    const TerseFields fields(line->text);
+    if (fields.version() == 0) continue;
+    std::optional<TerseLine> next = parse_terse_line(*line, fields, file);
     if (!next) {
       any_cut = true;
       file.warn(fmt::format("line {}: is truncated (skipped)", line->number));
@@ -248,7 +265,10 @@ std::vector<FioRun> without_interim_groups(std::vector<FioRun> groups, const Log
 }  // namespace
 
 bool is_fio_terse(std::string_view text) {
-  return (mentions(text, "%=") || mentions(text, "fio-")) && any_line(text, is_terse_line);
+  const auto is_terse = [](const LogLine& line) {
+    return may_be_terse(line.text) && TerseFields(line.text).version() > 0;
+  };
+  return may_be_terse(text) && any_line(text, is_terse);
 }
 
 void for_each_fio_terse_run(std::string_view text, const LogPlace& file,

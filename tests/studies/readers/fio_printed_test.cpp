@@ -130,6 +130,15 @@ TEST(FioTerse, IsReadUnderTheNameOfATable) {
   expect_megabytes_per_s(read_text(sample_log("fio-terse.csv"), "{}", "fio.csv"), {1310.72});
 }
 
+TEST(FioTerse, IsReadAsASpreadsheetSavesIt) {
+  const std::string text = terse_lines({{}});
+  expect_megabytes_per_s(read_printed_fio("\"" + with_changed(with_changed(text, ";", "\";\""), "\n", "\"\n")), {100});
+  expect_megabytes_per_s(
+      read_printed_fio(with_changed(with_changed(text, "3;fio", "3.0;fio"), ";10000;", ";1.00E+04;")), {100});
+  for (const char* runtime : {";10.000;", ";10,000;", ";10 000;", ";n/a;"})
+    EXPECT_THAT(storage_refusal(with_changed(text, ";10000;", runtime)), HasSubstr("line 1: field 9: must be a whole"));
+}
+
 TEST(FioTerse, PartsAppendedRunsByTheJobsShares) {
   // Runs of 1, 2 and 4 jobs of one speed. Any four of the lines would add up to the last run.
   const TerseJob half{.percent_of_group = 50}, quarter{.percent_of_group = 25};
