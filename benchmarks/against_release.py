@@ -90,8 +90,7 @@ def contention_cases() -> Iterator[Case]:
     split = "model_parallel=4"
     yield Case(f"contention: CosmoFlow on 256 ABCI nodes, {split}", jobs.predict("abci", "cosmoflow", 256, split))
 
-    in_memory = jobs.predict("abci", "resnet50", 16, "staging=ram")
-    yield Case("contention: ResNet-50 on 16 ABCI nodes, staging=ram", in_memory).exhaustive()
+    yield Case("contention: ResNet-50 on 16 ABCI nodes", jobs.predict("abci", "resnet50", 16)).exhaustive()
     for name, job in [
         ("ResNet-50 on 16 ABCI nodes", ("abci", "resnet50", 16)),
         ("CosmoFlow on 64 Fugaku nodes", ("fugaku", "cosmoflow", 64)),
