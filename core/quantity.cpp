@@ -52,7 +52,7 @@ const UnitSystem& unit_system(Dimension dimension) {
       {Seconds::dimension,
        R"("1.5 us" or "30 s")",
        {{"ns", 1e-9}, {"us", 1e-6}, {"ms", 1e-3}, {"s", 1}, {"min", 60}, {"h", 3600}, {"d", 86400}},
-       {{"\u00b5s", 1e-6}, {"\u03bcs", 1e-6}, {"sec", 1}}},
+       {{"\u00b5s", 1e-6}, {"\u03bcs", 1e-6}, {"sec", 1}, {"y", 365.25 * 86400}, {"years", 365.25 * 86400}}},
       {Bytes::dimension, R"("100 MB" or "1 GiB")", decimal_units("B"), other_data_units("")},
       {Bandwidth::dimension, R"("25 GB/s" or "200 Gbit/s")", decimal_units("B/s"), other_data_units("/s")},
       {Flops::dimension, R"("20 GFLOP")", decimal_units("FLOP"), decimal_units("Op")},

@@ -114,6 +114,7 @@ const Section<Platform>& platform_fields() {
                       "Needed unless the machine is one node or one fabric domain."),
           F::declared("storage", section_type("storage"), "Up to three tiers."),
           F::declared("sites", section_type("sites"), "Data centres that a slower, longer link joins."),
+          F::declared("offer", section_type("offer"), "The rest of a quotation, for `choose`. See docs/choosing.md."),
       },
       {file_fields("platform")});
   return fields;

@@ -19,17 +19,10 @@ namespace {
 
 constexpr int kBadInput = 2, kFault = 3;
 
-std::string flag_of(const Option& option) {
-  if (option.kind == Option::kArgument || option.kind == Option::kArguments) return std::string(option.name);
-  std::string flag = fmt::format("--{}", option.name);
-  std::replace(flag.begin(), flag.end(), '_', '-');
-  return flag;
-}
-
 void declare(CLI::App& app, const Verb& verb) {
   CLI::App* command = app.add_subcommand(std::string(verb.name), std::string(verb.help));
   for (const Option& option : verb.options) {
-    const std::string names = (option.letter != 0 ? fmt::format("-{},", option.letter) : "") + flag_of(option);
+    const std::string names = (option.letter != 0 ? fmt::format("-{},", option.letter) : "") + option.flag();
     const std::string help(option.help);
     if (option.kind == Option::kFlag) {
       command->add_flag(names, help);
@@ -57,15 +50,15 @@ void assign(Json& assignments, const std::string& flag, const std::string& text)
 Json arguments_of(const CLI::App& command, const Verb& verb) {
   Json arguments = Json::object();
   for (const Option& option : verb.options) {
-    const std::vector<std::string>& given = command.get_option(flag_of(option))->results();
+    const std::vector<std::string>& given = command.get_option(option.flag())->results();
     if (given.empty()) continue;
     Json& value = arguments[std::string(option.name)];
     if (option.kind == Option::kAssignments) {
-      for (const std::string& text : given) assign(value, flag_of(option), text);
+      for (const std::string& text : given) assign(value, option.flag(), text);
     } else if (option.kind == Option::kValues || option.kind == Option::kArguments) {
       value = given;
     } else if (given.size() > 1 && option.kind != Option::kFlag) {
-      throw InputError(flag_of(option) + ": is given more than once");
+      throw InputError(option.flag() + ": is given more than once");
     } else {
       value = given.back();
     }

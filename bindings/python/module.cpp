@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "bindings/verbs/arguments.hpp"
+#include "bindings/verbs/page.hpp"
 #include "studies/calibration/validate.hpp"
 #include "studies/explore/row_file.hpp"
 
@@ -96,10 +97,14 @@ py::tuple run_from_python(const std::string& name, const std::string& arguments,
     };
   }
   std::string result;
+  std::string context;
   try {
     const py::gil_scoped_release unlocked;
     const InterruptScope interrupts([&] { callbacks.check_signals(); });
-    const Json answer = run_verb(verb_named(name), Input::parse(arguments, ""), session);
+    const Verb& verb = verb_named(name);
+    const Input given = Input::parse(arguments, "");
+    const Json answer = run_verb(verb, given, session);
+    context = compact_json(page_context(verb, given, session));
     if (session.many_rows) {
       session.many_rows->write_json([&](std::string_view text) { result += text; });
     } else {
@@ -113,13 +118,17 @@ py::tuple run_from_python(const std::string& name, const std::string& arguments,
   for (const std::string& warning : session.notes.warnings) warnings.append(python_text(warning));
   py::list files_read;
   for (const std::string& path : session.files_read.paths()) files_read.append(py::bytes(path));
-  return py::make_tuple(result, warnings, files_read, callbacks.raised());
+  return py::make_tuple(result, warnings, files_read, callbacks.raised(), context);
 }
 
 py::str render_for_python(const std::string& name, const std::string& text) {
   const Verb& verb = verb_named(name);
   const Json result = Json::parse(text);
   return python_text(verb.render != nullptr ? verb.render(result) : result.dump(2));
+}
+
+py::str provenance_for_python(const std::string& context, const std::string& result) {
+  return python_text(compact_json(provenance(Json::parse(context), Json::parse(result))));
 }
 
 std::map<std::string_view, std::vector<std::string_view>> option_names() {
@@ -157,6 +166,7 @@ PYBIND11_MODULE(_core, module) {
   module.attr("version") = EPOCHCAST_VERSION;
   module.attr("options") = epochcast::bindings::option_names();
   module.def("run", epochcast::bindings::run_from_python);
+  module.def("provenance", epochcast::bindings::provenance_for_python);
   module.def("recorded", epochcast::bindings::recorded_text);
   module.def("render", epochcast::bindings::render_for_python);
 }

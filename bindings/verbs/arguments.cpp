@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "bindings/verbs/page.hpp"
 #include "studies/calibration/calibration_file.hpp"
 #include "studies/readers/reader.hpp"
 #include "studies/tables/table_translation.hpp"
@@ -15,7 +16,8 @@ Json run_verb(const Verb& verb, const Input& arguments, Session& session) {
   for (const Option& option : verb.options) names.push_back(option.name);
   arguments.allow(names);
   const FilesRead::Scope reading(&session.files_read);
-  Json result = verb.run(arguments, session);
+  const std::optional<PageFile> page = PageFile::asked_for(verb, arguments);
+  Json result = verb.run(page ? page->restated(arguments) : arguments, session);
   const auto collect = [&](const Json& row) {
     if (!row.is_object() || !row.contains("warnings") || session.notes.warnings.size() >= kMostWarnings) return;
     for (const Json& warning : row["warnings"]) session.notes.warn(warning);
@@ -24,6 +26,7 @@ Json run_verb(const Verb& verb, const Input& arguments, Session& session) {
   if (result.is_array()) {
     for (const Json& row : result) collect(row);
   }
+  if (page) page->write(page_context(verb, arguments, session), result, session);
   return result;
 }
 

@@ -11,11 +11,13 @@
 namespace epochcast::bindings {
 
 /// Runs a verb as both the command line and Python do: unknown arguments are refused, and the result's own warnings
-/// join the session's.
+/// join the session's. If a page is asked for, it is written.
 Json run_verb(const Verb& verb, const Input& arguments, Session& session);
 
 inline constexpr Option kCalibrationOption{"calibration", Option::kValue,
                                            "A file from `calibrate`; default: the shipped one"};
+inline constexpr Option kReportOption{"report", Option::kValue, "Also write the answer to this file, as a web page"};
+inline constexpr Option kPageOutputOption{"output", Option::kValue, "The same as --report", 'o'};
 inline constexpr Option kStatedOption{"set", Option::kAssignments,
                                       "KEY=VALUE: a column that the logs omit, such as nodes=16"};
 

@@ -132,6 +132,7 @@ std::string fit_text(const Json& table) {
 std::string calibration_text(const Json& report) {
   std::string text;
   for (const Json& table : report["tables"]) text += fit_text(table) + '\n';
+  if (!report.contains("output")) return text;
   return text + fmt::format("Wrote {0}. Use it with --calibration {0}\n", report["output"].get<std::string>());
 }
 

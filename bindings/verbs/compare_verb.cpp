@@ -97,8 +97,12 @@ Json run_compare(const Input& arguments, Session& session) {
     arguments.fail("budget", "sets the nodes, so it contradicts `nodes`");
   if (const auto mix = arguments.find("mix")) {
     if (arguments.has("workload")) mix->fail("contradicts `workload`; give one");
-    const Input weights(assignments_in(*mix, "--mix"), "--mix");
-    for (const auto& [workload, weight] : weights.members()) options.mix.emplace_back(workload, weight.number());
+    options.mix = mix_argument(*mix);
+  }
+  for (const Variant& variant : variants) {
+    if (options.mix.empty()) session.scenarios.push_back(variant.scenario);
+    for (const auto& part : options.mix)
+      session.scenarios.push_back(variant.scenario.with("workload", part.first, "--mix"));
   }
   const Calibration calibration = calibration_argument(arguments);
   Json rows = compare(variants, calibration, options);
@@ -118,9 +122,12 @@ Verb compare_verb() {
   std::vector<Option> options = scenario_options(
       {{"with", Option::kValues, "PATH=VALUE[,PATH=VALUE]: a variant of the first. A value x2 is twice the stated one"},
        {"budget", Option::kValue, "Give each machine the nodes that this sum buys at its node.price"},
-       {"mix", Option::kValue, "WORKLOAD=WEIGHT[,WORKLOAD=WEIGHT]: compare on several workloads"},
+       {"mix", Option::kValue,
+        "WORKLOAD=WEIGHT[,WORKLOAD=WEIGHT]: compare on several workloads. mlperf-hpc is its four benchmarks"},
        kTuneOption,
-       {"draws", Option::kValue, "Of the calibration, for the intervals of the ratios; default 200"}});
+       {"draws", Option::kValue, "Of the calibration, for the intervals of the ratios; default 200"},
+       kReportOption,
+       kPageOutputOption});
   options.front() = {"scenarios", Option::kArguments, "Scenario files, platform files or platform names"};
   return {"compare", "Put variants or machines side by side, with an interval on each ratio", options, run_compare,
           comparison_text};

@@ -19,6 +19,7 @@ Json run_table(const Input& arguments, const Calibration& calibration, Session& 
       arguments.fail(key, "does not go with `table`, whose rows say it all; `set` changes a column");
   }
   const std::vector<Input> rows = rows_argument(arguments, "table", session.notes, RowUse::kQuestions);
+  session.scenarios = rows;
   Json results = predict_table(rows, calibration, session.progress);
   for (const Json& row : results) {
     if (!row.contains("error")) continue;
@@ -51,6 +52,7 @@ Json run_predict(const Input& arguments, Session& session) {
   const Calibration calibration = calibration_argument(arguments);
   if (arguments.has("table")) return run_table(arguments, calibration, session);
   const Input scenario = scenario_argument(arguments);
+  session.scenarios = {scenario};
   const SimulationOptions simulation = simulation_arguments(arguments);
   Json result = arguments.has("timeline")
                     ? predict_with_timeline(scenario, calibration, simulation, arguments.at("timeline"))
@@ -70,7 +72,9 @@ Verb predict_verb() {
       scenario_options({{"table", Option::kValue, "A CSV table of runs, collectives or layers to answer"},
                         {"timeline", Option::kValue, "Write one step to this file, as a trace that Perfetto opens"},
                         {"sensitivities", Option::kValue,
-                         "yes or no: try 10% more of each resource. Default: yes, unless one prediction takes long"}}),
+                         "yes or no: try 10% more of each resource. Default: yes, unless one prediction takes long"},
+                        kReportOption,
+                        kPageOutputOption}),
       run_predict, prediction_text};
 }
 

@@ -4,6 +4,7 @@
 
 #include "bindings/verbs/arguments.hpp"
 #include "bindings/verbs/explore_text.hpp"
+#include "bindings/verbs/page.hpp"
 #include "bindings/verbs/scenario_arguments.hpp"
 #include "core/input/text.hpp"
 #include "studies/explore/search.hpp"
@@ -34,14 +35,8 @@ Grid grid_argument(const Input& arguments) {
           arguments.flag_or("tune", false) ? Layouts::kTuned : Layouts::kAsStated};
 }
 
-/// FIRST..LAST, counted from 0.
 Json some_points(const Grid& grid, const Input& points, std::size_t threads) {
-  const std::string text = points.text();
-  const std::size_t dots = text.find("..");
-  if (dots == std::string::npos) points.fail(quoted(text) + " is not FIRST..LAST");
-  const Count first = Input(text.substr(0, dots), points.where()).count(0, static_cast<Count>(grid.size()) - 1);
-  const std::size_t end =
-      std::min<std::size_t>(grid.size(), Input(text.substr(dots + 2), points.where()).count(first) + 1);
+  const auto [first, end] = points_argument(points, grid.size());
   Json rows = Json::array();
   sweep_points(grid, first, end, threads,
                [&](std::span<Json> some) { std::move(some.begin(), some.end(), std::back_inserter(rows)); });
@@ -66,6 +61,10 @@ Json run_sweep(const Input& arguments, Session& session) {
   const Grid grid = grid_argument(arguments);
   const std::size_t threads = threads_argument(arguments);
   const std::optional<Input> output = arguments.find("output");
+  if (arguments.has("report") && grid.size() > kMostRowsOfPage)
+    arguments.fail("report",
+                   fmt::format("a page takes up to {} points, and this sweep has {}", kMostRowsOfPage, grid.size()));
+  session.scenarios = grid.sample_of_scenarios();
   if (const auto points = arguments.find("points")) {
     if (output) output->fail("does not go with `points`");
     return some_points(grid, *points, threads);
@@ -112,10 +111,11 @@ Json run_search(const Input& arguments, Session& session) {
 
 Verb sweep_verb() {
   return {"sweep", "Predict every combination of some values",
-          grid_options(
-              {{"intervals", Option::kFlag, "Give each row its 90% intervals"},
-               {"output", Option::kValue, "A .csv or .json file. After an interruption, the same command resumes", 'o'},
-               {"points", Option::kValue, "FIRST..LAST, from 0: only these, for one task of a job array"}}),
+          grid_options({{"intervals", Option::kFlag, "Give each row its 90% intervals"},
+                        {"output", Option::kValue,
+                         "A .csv or .json file, from which the same command resumes; or an .html page", 'o'},
+                        kReportOption,
+                        {"points", Option::kValue, "FIRST..LAST, from 0: only these, for one task of a job array"}}),
           run_sweep, sweep_text};
 }
 

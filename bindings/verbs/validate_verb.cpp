@@ -3,12 +3,44 @@
 
 #include "bindings/verbs/arguments.hpp"
 #include "bindings/verbs/text_table.hpp"
+#include "core/input/files.hpp"
+#include "core/input/table.hpp"
 #include "studies/calibration/validate.hpp"
+#include "studies/choose/acceptance_check.hpp"
 
 namespace epochcast::bindings {
 namespace {
 
+Json run_acceptance(const Input& arguments, Session& session) {
+  for (const std::string_view key : {"calibration", "leave_out", "max_error"}) {
+    if (arguments.has(key)) arguments.fail(key, "does not go with `acceptance`, which predicts nothing");
+  }
+  if (arguments.flag_or("cross", false))
+    arguments.fail("cross", "does not go with `acceptance`, which predicts nothing");
+  if (!arguments.has("tables")) arguments.fail("acceptance", "needs the logs of the delivered machine");
+  const std::string path = arguments.at("acceptance").path();
+  const std::vector<Input> lines = parse_csv(read_file(path, kLargestJsonBytes), path);
+  if (lines.empty()) throw InputError(path + ": has no line to check");
+  Json result = check_acceptance(lines, rows_argument(arguments, "tables", session.notes));
+  result.update({{"acceptance", path}, {"warnings", session.notes.warnings}});
+  if (result["passed"] == false) session.status = 1;
+  return result;
+}
+
+std::string render_acceptance(const Json& result) {
+  Json shown = Json::array();
+  for (const Json& row : result["rows"]) {
+    Json& line = shown.emplace_back(row);
+    for (const char* key : {"expected", "limit", "measured"})
+      line[key] = format_field(row["figure"].get<std::string>(), row.value(key, Json()));
+  }
+  std::string text = format_table(shown, {"test", "figure", "expected", "limit", "measured", "runs", "status"}) + '\n';
+  for (const Json& sentence : result["missed"]) text += wrapped(format_field("", sentence), "- ", "  ");
+  return text + (result["passed"] == true ? "The machine passes.\n" : "The machine is not accepted.\n");
+}
+
 Json run_validate(const Input& arguments, Session& session) {
+  if (arguments.has("acceptance")) return run_acceptance(arguments, session);
   std::vector<Threshold> thresholds;
   if (const auto given = arguments.find("max_error")) {
     for (const Input& text : given->is_list() ? given->items() : std::vector{*given})
@@ -32,6 +64,7 @@ Json run_validate(const Input& arguments, Session& session) {
 
 std::string render_validate(const Json& result) {
   constexpr std::size_t kWorstShown = 8;
+  if (result.contains("acceptance")) return render_acceptance(result);
   std::string text = "Errors in %:\n" + format_table(result["summary"]);
   std::vector<Json> worst = result["rows"];
   std::stable_sort(worst.begin(), worst.end(), [](const Json& a, const Json& b) { return a["error"] > b["error"]; });
@@ -66,7 +99,8 @@ Verb validate_verb() {
        kCalibrationOption,
        {"cross", Option::kFlag, "Refit without each row before predicting it"},
        {"leave_out", Option::kValue, "COLUMN: refit without each of its values in turn, such as platform or device"},
-       {"max_error", Option::kValues, "FIELD:STATISTIC=PERCENT: exit with 1 if the median, mean or max is over it"}},
+       {"max_error", Option::kValues, "FIELD:STATISTIC=PERCENT: exit with 1 if the median, mean or max is over it"},
+       {"acceptance", Option::kValue, "A table from `choose`: exit with 1 unless the logs reach every figure in it"}},
       run_validate,
       render_validate};
 }

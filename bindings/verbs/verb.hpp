@@ -30,6 +30,10 @@ struct Option {
   Kind kind;
   std::string_view help;
   char letter = 0;
+
+  [[nodiscard]] bool is_positional() const { return kind == kArgument || kind == kArguments; }
+  /// "--max-nodes", or the bare name of a positional argument.
+  [[nodiscard]] std::string flag() const;
 };
 
 /// The exit status after Ctrl-C. A verb that has a partial result to give sets it itself.
@@ -42,9 +46,11 @@ struct Session {
   int status = 0;  ///< The exit status: 1 a threshold was missed, 2 some rows failed.
   /// Set by a verb whose rows may not fit in memory. They then stand for its result.
   std::shared_ptr<const RowFile> many_rows;
-  /// If set, a sweep takes its rows from here. See RemotePoints.
+  /// If set, a sweep takes its rows from here, and `choose` the answers of its searches. See RemotePoints.
   std::function<std::vector<Json>(std::size_t first, std::size_t total)> remote_points;
   FilesRead files_read;
+  /// What the verb was asked about, for the list of unverified figures on its page.
+  std::vector<Input> scenarios;
 };
 
 /// A question that the command line and Python both ask. A new verb is one file, and one line in verbs.cpp.

@@ -1,6 +1,15 @@
+#include <algorithm>
+
 #include "bindings/verbs/verb.hpp"
 
 namespace epochcast::bindings {
+
+std::string Option::flag() const {
+  if (is_positional()) return std::string(name);
+  std::string flag = "--" + std::string(name);
+  std::ranges::replace(flag, '_', '-');
+  return flag;
+}
 
 Verb predict_verb();
 Verb collective_verb();
@@ -8,6 +17,7 @@ Verb compare_verb();
 Verb sweep_verb();
 Verb search_verb();
 Verb tune_verb();
+Verb choose_verb();
 Verb layers_verb();
 Verb read_verb();
 Verb calibrate_verb();
@@ -25,6 +35,7 @@ std::span<const Verb> verbs() {
       sweep_verb(),
       search_verb(),
       tune_verb(),
+      choose_verb(),
       layers_verb(),
       read_verb(),
       calibrate_verb(),

@@ -66,6 +66,16 @@ std::string_view nearest_name(std::string_view name, std::span<const std::string
   return found == known.end() ? "" : *found;
 }
 
+std::string shell_word(std::string_view text) {
+  const auto plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || std::string_view("_-+=./:,@").find(c) != std::string_view::npos;
+  };
+  if (!text.empty() && std::ranges::all_of(text, plain)) return std::string(text);
+  std::string word = "'";
+  for (const char c : text) word += c == '\'' ? std::string(R"('\'')") : std::string(1, c);
+  return word + "'";
+}
+
 std::string suggest(std::string_view name, std::span<const std::string_view> known) {
   const std::string typed = lower_case(name.substr(0, 64));
   std::string_view nearest;

@@ -24,6 +24,9 @@ inline constexpr struct {
   }
 } quoted;
 
+/// The text as one word of a POSIX shell, in quotes if it needs them.
+std::string shell_word(std::string_view text);
+
 /// `did you mean "x"?` for the nearest known name, or the list of names if none is near.
 std::string suggest(std::string_view name, std::span<const std::string_view> known);
 

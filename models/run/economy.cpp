@@ -12,7 +12,6 @@ Traced Economy::cost(const Duration& held, const Energy& drawn) const {
 
 Economy economy(const Prices& prices, const Node& node, Count nodes, Notes& notes) {
   constexpr Seconds kHour{3600};
-  constexpr Seconds kYear{365.25 * 86400};
   const double node_hour = prices.node_hour.value_or(node.price > 0 ? node.price * (kHour / prices.lifetime)
                                                                     : 2.0 * static_cast<double>(node.devices));
   if (!prices.node_hour) {

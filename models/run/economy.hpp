@@ -12,11 +12,13 @@ namespace epochcast::models {
 using Power = Quantity<Watts::dimension, Traced>;
 using Energy = Quantity<Joules::dimension, Traced>;
 
+inline constexpr Seconds kYear{365.25 * 86400};
+
 /// A scenario's `prices`, in the user's currency.
 struct Prices {
   std::optional<double> node_hour;  ///< Empty: the node's price over its lifetime, or a placeholder.
   std::optional<double> kwh;        ///< Empty: a placeholder.
-  Seconds lifetime{5 * 365.25 * 86400};
+  Seconds lifetime = kYear * 5;
   double pue = 1;  ///< The power that the site draws over that of the nodes.
 };
 

@@ -30,6 +30,7 @@ Input within_budget(const Input& scenario, double budget, Notes& notes) {
   if (nodes < 1)
     throw InputError(
         fmt::format("--budget: {} does not buy the job a node of {}, at {}", budget, platform.name, price));
+  if (scenario.has("devices")) notes.warn("--budget sets the size of the job, so its `devices` has no effect");
   return (scenario.has("devices") ? scenario.with("devices", nullptr, "--budget") : scenario)
       .with("nodes", nodes, "--budget");
 }

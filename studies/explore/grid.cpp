@@ -249,6 +249,27 @@ Json Grid::probe() const {
   return failed.front();
 }
 
+std::vector<Input> Grid::sample_of_scenarios() const {
+  std::vector<std::size_t> indices{0};
+  std::size_t stride = size_;
+  for (const Axis& axis : axes_) {
+    stride /= axis.values.size();
+    for (std::size_t i = 1; i < axis.values.size() && !kind_named_by(axis.path).empty(); ++i)
+      indices.push_back(i * stride);
+  }
+  std::vector<Input> scenarios;
+  for (const std::size_t index : indices) {
+    Point point;
+    try {
+      make_point(index, point);
+      scenarios.push_back(point.scenario);
+    } catch (const InputError&) {
+      continue;  // The point's own row will say why.
+    }
+  }
+  return scenarios;
+}
+
 std::optional<std::size_t> Grid::curve_of(std::size_t index) const {
   std::size_t stride = size_;
   for (const Axis& axis : axes_) {

@@ -50,6 +50,9 @@ class Grid {
   /// Tries a few points until one runs, and returns its row, or else the first row. Refuses a mistyped path.
   [[nodiscard]] Json probe() const;
 
+  /// The first point, and one for each other machine, device, workload or stack that an axis names.
+  [[nodiscard]] std::vector<Input> sample_of_scenarios() const;
+
   /// The points of one scaling curve have the same number. Nothing, if neither `nodes` nor `devices` is varied.
   [[nodiscard]] std::optional<std::size_t> curve_of(std::size_t index) const;
 

@@ -10,6 +10,7 @@
 #include "studies/formats/failures_format.hpp"
 #include "studies/formats/jitter_format.hpp"
 #include "studies/formats/layers_format.hpp"
+#include "studies/formats/offer_format.hpp"
 #include "studies/formats/program_format.hpp"
 #include "studies/formats/program_scenario_format.hpp"
 #include "studies/formats/run_format.hpp"
@@ -85,6 +86,8 @@ Json platform_definitions() {
   const std::vector<SectionInfo> sections = platform_sections();
   Json definitions;
   define(definitions, sections);
+  define(definitions, {offer_sections().front()});
+  definitions["offer_option"] = item_schema(offer_sections().back());
   definitions["whole"] = unless_stated("extends", needed_schema(sections.front(), sections));
   return definitions;
 }

@@ -36,13 +36,16 @@ void add_model_error(RunTimes& run, const Scenario& scenario, const Calibration&
   };
   const OwnJob* own =
       scenario.own_job && scenario.own_job->measured_on == OwnJob::Where::kThisMachine ? &*scenario.own_job : nullptr;
-  const auto error = [&](std::string_view field, double fallback, double least = 0) {
+  const auto size_of_error = [&](std::string_view field, double fallback, double least) {
     const double sd =
         std::max({calibration.residual_sd("runs", field, fallback), least,
                   new_machine ? calibration.residual_sd("runs", residual_key(field, kNewMachine), 0) : 0});
     // Only the step has a trend whose doubt grows with the distance, so the rest keep half of the usual error.
     const bool measured = own != nullptr && own->other_noise.contains(field);
-    return error_of_size(field, measured ? std::max(own->other_noise.find(field)->second, sd / 2) : sd);
+    return measured ? std::max(own->other_noise.find(field)->second, sd / 2) : sd;
+  };
+  const auto error = [&](std::string_view field, double fallback, double least = 0) {
+    return error_of_size(field, size_of_error(field, fallback, least));
   };
   if (!given.train_epoch) {
     // Where a family's steps were timed, they say how far its steps stray. Whole epochs say it of the rest, but there
@@ -61,7 +64,11 @@ void add_model_error(RunTimes& run, const Scenario& scenario, const Calibration&
   if (!given.staging) run.staging = run.staging * error("staging_s", 0.4);
   run.warm_up = run.warm_up * error("warm_up_s", 0.6);
   run.between_epochs = run.between_epochs * error("between_epochs_s", 1);
-  if (!run.epochs_stated) run.epochs *= error("epochs", 0.15);
+  if (!run.epochs_stated) {
+    // How quickly a code converges does not depend on the machine, so all machines that run it share this error.
+    const std::string name = fmt::format("runs.error.{}.{}.epochs", scenario.workload->name, scenario.stack.name);
+    run.epochs *= Traced(1, {{&Parameter::named(name, 1), size_of_error("epochs", 0.15, 0)}});
+  }
   if (run.slowest_instance.value() > 1) run.slowest_instance *= error("instance_spread", 0.15);
 }
 
@@ -177,10 +184,13 @@ PendingRunPrediction plan_as_stated(const Input& scenario, const Calibration& ca
 
 }  // namespace
 
+Duration RunPrediction::held_time() const {
+  return run.data.timed ? run.time_to_train() : run.time_to_train() + run.staging;
+}
+
 std::map<std::string, Traced> RunPrediction::figures() const {
   const Duration time = run.time_to_train();
-  // The nodes are held, and draw power, while they stage, whatever the rules count.
-  const Duration held = run.data.timed ? time : time + run.staging;
+  const Duration held = held_time();
   const Energy energy = power.site_mean(run) * power_error * held;
   std::map<std::string, Traced> all{{"step_s", run.step.time.amount()},
                                     {"train_epoch_s", run.train_epoch.amount()},

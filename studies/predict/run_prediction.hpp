@@ -21,6 +21,8 @@ struct RunPrediction {
   Traced power_error = 1;  ///< The model's own, as a factor with a slope.
   Notes notes;
 
+  /// The nodes are held, and draw power, while they stage, whatever the rules count.
+  [[nodiscard]] Duration held_time() const;
   /// Every figure that a table can measure, under the name that it has there and in a result.
   [[nodiscard]] std::map<std::string, Traced> figures() const;
 };

@@ -2,23 +2,11 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <cctype>
-
+#include "core/input/text.hpp"
 #include "studies/formats/named_files.hpp"
 
 namespace epochcast::studies {
 namespace {
-
-std::string shell_word(std::string_view text) {
-  const auto plain = [](unsigned char c) {
-    return std::isalnum(c) != 0 || std::string_view("_-+=./:,@").find(c) != std::string_view::npos;
-  };
-  if (!text.empty() && std::ranges::all_of(text, plain)) return std::string(text);
-  std::string word = "'";
-  for (const char c : text) word += c == '\'' ? std::string(R"('\'')") : std::string(1, c);
-  return word + "'";
-}
 
 /// As `--set` takes it, from any directory in which the question could be asked.
 std::string setting_as_typed(const std::string& key, const Input& value) {

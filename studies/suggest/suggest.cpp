@@ -27,29 +27,34 @@ const Json& interval_to_narrow(const Json& result, const std::string& field, con
   return interval;
 }
 
-/// The question's interval, once the rows are measured.
-Json interval_after(const std::vector<Input>& rows, const Input& question, const Calibration& calibration,
-                    const std::string& field, const SimulationOptions& simulation) {
-  const TableKind& kind = kind_of(rows.front());
-  std::vector<Case> cases;
-  cases.reserve(rows.size());
-  for (const Input& row : rows) cases.push_back(kind.parse(row));
-  const Calibration after = after_measuring(calibration, kind, pointers_to(cases));
-  return predict(question, after, {simulation}).result["intervals"][field];
-}
-
 /// The most useful first. Of those that are as useful within a percent, the cheapest.
-void rank_suggestions(std::vector<Json>& rows) {
-  std::ranges::stable_sort(rows, {}, [](const Json& row) {
-    return std::pair(-std::round(100 * row["narrowing"].get<double>()), row["node_hours"].get<double>());
+void rank_suggestions(std::vector<Suggestion>& all) {
+  std::ranges::stable_sort(all, {}, [](const Suggestion& each) {
+    return std::pair(-std::round(100 * each.row["narrowing"].get<double>()), each.row["node_hours"].get<double>());
   });
-  for (std::size_t i = 0; i < rows.size(); ++i) rows[i]["rank"] = i + 1;
+  for (std::size_t i = 0; i < all.size(); ++i) all[i].row["rank"] = i + 1;
 }
 
 }  // namespace
 
+Calibration after_measuring(const Calibration& calibration, std::span<const Input> rows) {
+  const TableKind& kind = kind_of(rows.front());
+  std::vector<Case> cases;
+  cases.reserve(rows.size());
+  for (const Input& row : rows) cases.push_back(kind.parse(row));
+  return after_measuring(calibration, kind, pointers_to(cases));
+}
+
 Json suggest_measurements(const Input& scenario, const Calibration& calibration, const SuggestOptions& options,
                           Notes& notes) {
+  Json rows = Json::array();
+  for (Suggestion& each : ranked_suggestions(scenario, calibration, options, notes))
+    rows.push_back(std::move(each.row));
+  return rows;
+}
+
+std::vector<Suggestion> ranked_suggestions(const Input& scenario, const Calibration& calibration,
+                                           const SuggestOptions& options, Notes& notes) {
   if (runs_program(scenario)) scenario.fail("workload", "is a program or a trace, and `suggest` is for training runs");
   const Answer now = predict(scenario, calibration, {options.simulation});
   const std::string field = options.field.value_or(now.run->scenario.has_data_set() ? "train_epoch_s" : "step_s");
@@ -63,7 +68,7 @@ Json suggest_measurements(const Input& scenario, const Calibration& calibration,
   const bool whole_run_matters = !times_the_step(field) && !question.scenario.workload->transformer;
   const std::vector<Experiment> experiments = experiments_for(question, most_nodes, whole_run_matters);
 
-  std::vector<Json> rows(experiments.size());
+  std::vector<Suggestion> rows(experiments.size());
   std::vector<double> costs(experiments.size(), INFINITY);
   std::vector<std::string> obstacles(experiments.size());
   const auto weigh = [&](std::size_t i) {
@@ -72,7 +77,8 @@ Json suggest_measurements(const Input& scenario, const Calibration& calibration,
       const ExpectedMeasurement expected = expect_measurement(experiment, calibration);
       costs[i] = expected.duration * expected.nodes / Seconds(3600);
       if (costs[i] > options.most_node_hours.value_or(INFINITY)) return;
-      const Json after = interval_after(expected.rows, pinned, calibration, field, options.simulation);
+      const Json after =
+          predict(pinned, after_measuring(calibration, expected.rows), {options.simulation}).result["intervals"][field];
       const bool run = experiment.kind != Experiment::Kind::kAllreduce;
       Json row = {{"rank", 0},
                   {"kind", run ? "run" : "benchmark"},
@@ -88,16 +94,17 @@ Json suggest_measurements(const Input& scenario, const Calibration& calibration,
                   {"interval_after", after},
                   {"narrowing", 1 - log_width(after) / log_width(interval)}});
       row.update(instructions_for(experiment, expected, question));
-      rows[i] = std::move(row);
+      rows[i] = {std::move(row), expected.rows};
     } catch (const InputError& error) {
       obstacles[i] = error.what();  // The job has no layout, or no room for its data, on so few nodes.
     }
   };
   parallel_for(experiments.size(), weigh, 0, options.progress, "weighing measurements");
 
-  const bool any = std::ranges::any_of(rows, [](const Json& row) { return !row.is_null(); });
+  const bool any = std::ranges::any_of(rows, [](const Suggestion& each) { return !each.row.is_null(); });
   constexpr double kLeastNarrowing = 0.005;
-  std::erase_if(rows, [](const Json& row) { return row.is_null() || row["narrowing"] < kLeastNarrowing; });
+  std::erase_if(rows,
+                [](const Suggestion& each) { return each.row.is_null() || each.row["narrowing"] < kLeastNarrowing; });
   // The first experiment is the largest run.
   if (rows.empty() && !obstacles.front().empty()) {
     notes.warn(fmt::format("the job cannot run within {} of the nodes: {}", most_nodes, obstacles.front()));

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
+#include <vector>
 
 #include "core/notes.hpp"
 #include "core/parallel.hpp"
@@ -20,11 +22,22 @@ struct SuggestOptions {
   Progress progress;
 };
 
+struct Suggestion {
+  Json row;                     ///< As `suggest` prints it.
+  std::vector<Input> expected;  ///< The rows of measurements that it is expected to give.
+};
+
 /// The runs and benchmarks within the limits that would narrow the scenario's interval, the most useful first.
 ///
 /// Each is imagined to come out as predicted, and added to the calibration. The doubt that is then left does not depend
 /// on its outcome, to first order.
+std::vector<Suggestion> ranked_suggestions(const Input& scenario, const Calibration& calibration,
+                                           const SuggestOptions& options, Notes& notes);
+/// Their rows.
 Json suggest_measurements(const Input& scenario, const Calibration& calibration, const SuggestOptions& options,
                           Notes& notes);
+
+/// The calibration as it would be once these rows, of one kind, were measured as it predicts them.
+Calibration after_measuring(const Calibration& calibration, std::span<const Input> rows);
 
 }  // namespace epochcast::studies

@@ -1,0 +1,106 @@
+#include "studies/choose/offer.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+#include <map>
+#include <nlohmann/json.hpp>
+
+#include "core/input/load.hpp"
+#include "models/run/full_load.hpp"
+#include "studies/explore/changes.hpp"
+#include "studies/formats/named_files.hpp"
+#include "studies/formats/scenario_format.hpp"
+
+namespace epochcast::studies {
+namespace {
+
+void cut_to_limits(Offer& offer, const Question& question) {
+  const auto keep_within = [&](double affordable, std::string_view limit) {
+    // A sum that is exactly the price of some nodes buys them, however the division rounds.
+    affordable *= 1 + 1e-12;
+    if (affordable >= static_cast<double>(offer.nodes)) return;
+    offer.nodes = offer.in_whole_domains(affordable);
+    offer.sized_by = limit;
+  };
+  if (question.budget) keep_within((*question.budget - offer.terms.fixed_price) / offer.platform.node.price, "budget");
+  if (question.power_limit) {
+    Notes unused;
+    const Watts for_nodes = *question.power_limit - offer.terms.fixed_power * question.prices.pue;
+    keep_within(for_nodes / power_at_full_load(question.prices, offer.platform.node, 1, unused), "power limit");
+  }
+}
+
+Offer offer_of(const Input& machine, const Question& question) {
+  const Input file = resolve(machine.at("platform"), "platform");
+  Offer offer{.machine = machine, .platform = scenario_platform(machine), .terms = parse_offer_terms(file)};
+  const std::filesystem::path origin = file.at("nodes").where().substr(0, file.at("nodes").where().rfind(':'));
+  offer.label = !file.has("name") && origin.extension() == ".json" ? origin.stem().string() : offer.platform.name;
+  if (!offer.has_price() && (question.budget || !offer.terms.options.empty() || offer.terms.fixed_price > 0)) {
+    file.at("node").fail("price", fmt::format("is missing, and {} needs it; state the price of one node of {}",
+                                              question.budget ? "--budget" : "the rest of the offer", offer.label));
+  }
+  offer.nodes = offer.platform.nodes;
+  for (const PricedOption& option : offer.terms.options) static_cast<void>(offer.with_option(option));
+  cut_to_limits(offer, question);
+  return offer;
+}
+
+}  // namespace
+
+Watts Offer::full_power(const Prices& prices) const {
+  Notes unused;
+  return power_at_full_load(prices, platform.node, nodes, unused) + terms.fixed_power * prices.pue;
+}
+
+Count Offer::in_whole_domains(double count) const {
+  const auto whole = static_cast<Count>(std::clamp<double>(std::floor(count), 0, kMostNodes));
+  const Count domain = platform.node.fabric.nodes;
+  return whole < domain ? whole : whole / domain * domain;
+}
+
+Offer Offer::with_nodes(Count count) const {
+  Offer resized = *this;
+  resized.nodes = count;
+  // It is parsed only with each job, so that a network which cannot grow is that job's error.
+  if (count > platform.nodes) resized.machine = machine.with("platform.nodes", count, "more nodes");
+  return resized;
+}
+
+Offer Offer::with_option(const PricedOption& option) const {
+  Offer changed = *this;
+  for (const auto& [path, value] : option.changes.members()) {
+    if (path == "nodes" || path == "node.price" || path == "name")
+      value.fail("is not for an option to change; more nodes are weighed at node.price by themselves");
+    change(changed.machine, "platform." + path, with_files_written_out(value, kind_named_by(path)),
+           option.changes.where());
+  }
+  changed.platform = scenario_platform(changed.machine);
+  changed.terms = parse_offer_terms(resolve(changed.machine.at("platform"), "platform"));
+  changed.platform.node.price = platform.node.price + option.node_price;
+  changed.terms.fixed_price += option.price;
+  return changed;
+}
+
+Input Offer::job_of(const MixPart& part) const {
+  const Input job = part.scenario.merged(machine);
+  const std::optional<Input> own = terms.workloads.find(part.name);
+  return own ? job.merged(*own) : job;
+}
+
+std::vector<Offer> offers_of(std::span<const Input> machines, const Question& question) {
+  std::vector<Offer> offers;
+  for (const Input& machine : machines) offers.push_back(offer_of(machine, question));
+  std::ranges::sort(offers, {}, [](const Offer& offer) {
+    return std::pair(offer.label, compact_json(with_files_written_out(offer.machine, "")));
+  });
+  std::map<std::string, int> seen;
+  for (Offer& offer : offers) {
+    if (const int number = ++seen[offer.label]; number > 1) offer.label += fmt::format(" ({})", number);
+  }
+  return offers;
+}
+
+}  // namespace epochcast::studies

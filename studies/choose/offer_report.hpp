@@ -1,0 +1,13 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "studies/choose/assessment.hpp"
+
+namespace epochcast::studies {
+
+/// What a row of `choose` says of one offer by itself: its size, its scores on the mix and on each workload, its whole
+/// life, and what was assumed for it.
+Json report_offer(const Assessment& assessment, const Question& question);
+
+}  // namespace epochcast::studies

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <compare>
+#include <map>
+#include <optional>
+#include <tuple>
+#include <vector>
+
+#include "models/training/scenario.hpp"
+#include "studies/namespace.hpp"
+
+namespace epochcast::studies {
+
+/// The size of one instance of a list of layers.
+struct Setting {
+  Count model_parallel = 1;
+  Count local_batch = 1;
+  Count nodes = 1;
+
+  auto operator<=>(const Setting&) const = default;
+};
+
+/// The samples in an update with which a workload is known to converge: from the first of its reference points to the
+/// last, or to its `largest_global_batch`.
+class ConvergingBatches {
+ public:
+  ConvergingBatches() = default;
+  explicit ConvergingBatches(const Scenario& job, const Input& workload);
+
+  [[nodiscard]] bool known() const { return largest_.has_value(); }
+  [[nodiscard]] bool contains(double batch) const;
+  /// The reference points and the largest batch, at which a best setting is likely to lie.
+  [[nodiscard]] std::vector<double> landmarks() const;
+  /// Admits any batch up to the largest, for a machine that cannot make up one of the others.
+  void admit_smaller() { points_.clear(); }
+
+ private:
+  std::vector<ReferencePoint> points_;
+  std::optional<double> largest_;
+};
+
+/// The settings that a job leaves open, on up to so many nodes. docs/choosing.md lists them.
+class SettingSpace {
+ public:
+  /// A setting that converges and fits.
+  struct Candidate {
+    Json keys;          ///< To add to the scenario.
+    Count held_nodes;   ///< By one instance, with any servers.
+    Seconds least_run;  ///< Below the mean time to train, wherever the data lies: that of computing alone.
+  };
+
+  /// Throws InputError if the job is wrong whatever its size.
+  SettingSpace(Input job, Count most_nodes, const Calibration& calibration);
+
+  /// The job in some size.
+  [[nodiscard]] const Scenario& job() const { return job_; }
+  [[nodiscard]] ConvergingBatches& batches() { return batches_; }
+  [[nodiscard]] bool holds_nodes() const { return stated_.has("nodes") || stated_.has("devices"); }
+
+  /// With every count of nodes up to 32, and beyond that with four in each doubling and those at a landmark.
+  [[nodiscard]] std::vector<Setting> coarse_settings() const;
+  /// Nothing if it does not converge. Throws InputError if it cannot run.
+  std::optional<Candidate> candidate(const Setting& setting);
+
+ private:
+  [[nodiscard]] std::vector<Count> splits() const;
+  [[nodiscard]] std::vector<Count> node_counts(Count split) const;
+  [[nodiscard]] std::vector<Count> local_batches(Count replicas) const;
+  [[nodiscard]] Count replicas_on(Count nodes, Count split) const;
+  [[nodiscard]] Scenario parsed_with(const Json& keys) const;
+  bool fits(Scenario job, Count pass);
+  Seconds least_run(const Scenario& job);
+
+  Input stated_;
+  Count most_nodes_;
+  Calibration calibration_;
+  Scenario job_;
+  ConvergingBatches batches_;
+  /// By the split, the samples and the passes, and for a divided model the nodes, on which a whole one does not depend.
+  using PassKey = std::tuple<Count, Count, Count, Count>;
+  std::map<PassKey, bool> fits_;
+  std::map<PassKey, Seconds> least_steps_;
+};
+
+/// The job on one node, without the keys that suit some sizes only. Throws InputError if it is wrong whatever its size.
+Scenario job_of_any_size(Input job, const Calibration& calibration);
+
+/// 1 to `dense`, and then `steps` counts in each doubling, up to `most`. Both are powers of two.
+std::vector<Count> ladder_of_counts(Count dense, Count steps, Count most);
+
+}  // namespace epochcast::studies

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "studies/choose/question.hpp"
+
+namespace epochcast::studies {
+
+/// The decision in sentences, from the ranked rows of `choose`. The first is the headline.
+std::vector<std::string> verdict_on_offers(const Json& rows, Criterion criterion);
+
+/// What the whole comparison takes for granted, in sentences. A run's own defaults are in its row.
+std::vector<std::string> assumptions_of_choice(const Question& question, Criterion criterion);
+
+/// "41.0 million", or for less than that "250,000".
+std::string sum_in_words(double sum);
+
+}  // namespace epochcast::studies
