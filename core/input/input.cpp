@@ -293,7 +293,8 @@ const Input::Layer& Input::layer() const {
   std::size_t deepest = 0;
   for (const Layer& each : document_->layers) {
     auto [reached, value] = follow(*each.value, path_);
-    if (value->is_string() && path_.ends_with(".extends") && *value == json()) ++reached;  // See make_object.
+    const bool is_base = path_ == "extends" || path_.ends_with(".extends");
+    if (is_base && value->is_string() && *value == json()) ++reached;  // See make_object.
     if (reached > 0 && reached >= deepest) best = &each, deepest = reached;
   }
   return *best;

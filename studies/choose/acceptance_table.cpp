@@ -14,21 +14,24 @@
 namespace epochcast::studies {
 namespace {
 
+Json acceptance_line(const std::string& test, const std::string& figure, double expected, double tolerance) {
+  return {{"test", test},
+          {"figure", figure},
+          {"expected", expected},
+          {"tolerance_percent", tolerance},
+          {"limit", acceptance_limit(figure, expected, tolerance)}};
+}
+
 /// `field` is the figure's name in the prediction, and `scale` turns that into the figure's unit.
-void add_acceptance_line(Json& table, const std::string& test, const Json& columns, const std::string& figure,
-                         const Json& prediction, const std::string& field, double scale = 1) {
+void add_predicted_time(Json& table, const std::string& test, const Json& columns, const std::string& figure,
+                        const Json& prediction, const std::string& field, double scale = 1) {
   constexpr double kLeastTolerance = 5;  // Runs of one job differ by a few percent.
   const double predicted = prediction[field];
   if (!(predicted > 0) || !std::isfinite(predicted)) return;
-  const double worst = prediction["intervals"][field][is_rate(figure) ? 0 : 1];
+  const double worst = prediction["intervals"][field][1];
   const double expected = std::stod(fmt::format("{:.4g}", scale * predicted));
-  const double tolerance = std::max(kLeastTolerance, std::ceil(100 * std::abs(worst / predicted - 1)));
-  Json& line = table.emplace_back(Json{{"test", test},
-                                       {"figure", figure},
-                                       {"expected", expected},
-                                       {"tolerance_percent", tolerance},
-                                       {"limit", acceptance_limit(figure, expected, tolerance)}});
-  line.update(columns);
+  const double tolerance = std::max(kLeastTolerance, std::ceil(100 * (worst / predicted - 1)));
+  table.emplace_back(acceptance_line(test, figure, expected, tolerance)).update(columns);
 }
 
 void add_lines_of_run(Json& table, const std::string& name, const ChosenRun& run) {
@@ -43,7 +46,7 @@ void add_lines_of_run(Json& table, const std::string& name, const ChosenRun& run
   columns["settings"] = settings_text(settings);
   const Count instances = result["instances"];
   const std::string test = instances > 1 ? fmt::format("{}, {} at once", name, instances) : name + ", one model";
-  const auto add = [&](const char* figure) { add_acceptance_line(table, test, columns, figure, result, figure); };
+  const auto add = [&](const char* figure) { add_predicted_time(table, test, columns, figure, result, figure); };
   // Nobody trains a transformer to the end to accept a machine.
   if (run.answer.run->scenario.workload->transformer) return add("step_s");
   add("time_to_train_s");
@@ -62,26 +65,31 @@ Json predicted_benchmark(const Offer& offer, const Json& columns, const Calibrat
   }
 }
 
-void add_lines_of_benchmarks(Json& table, const Offer& offer, const Calibration& calibration) {
+void add_lines_of_collectives(Json& table, const Offer& offer, const Calibration& calibration) {
   const Count devices = offer.platform.node.devices;
   const auto add_allreduce = [&](Count nodes, Count bytes, std::string_view size) {
     const Json columns = {{"nodes", nodes}, {"op", "allreduce"}, {"ranks", nodes * devices}, {"bytes", bytes}};
     const Json result = nodes * devices > 1 ? predicted_benchmark(offer, columns, calibration) : Json();
     if (result.is_null()) return;
-    add_acceptance_line(table, fmt::format("all-reduce of {}, {}", size, nodes > 1 ? "all nodes" : "one node"), columns,
-                        "time_us", result, "time_s", 1e6);
+    add_predicted_time(table, fmt::format("all-reduce of {}, {}", size, nodes > 1 ? "all nodes" : "one node"), columns,
+                       "time_us", result, "time_s", 1e6);
   };
   add_allreduce(1, Count{1} << 30U, "1 GiB");
   if (offer.nodes > 1) {
     add_allreduce(offer.nodes, Count{1} << 30U, "1 GiB");
     add_allreduce(offer.nodes, Count{1} << 20U, "1 MiB");
   }
-  if (!(offer.platform.storage.shared.read_bandwidth < kUnlimited)) return;
-  const Json columns = {{"nodes", offer.nodes}, {"tier", "shared"}, {"access", "read"}};
-  if (const Json result = predicted_benchmark(offer, columns, calibration); !result.is_null()) {
-    add_acceptance_line(table, "file system, all nodes reading", columns, "bandwidth_bytes_per_s", result,
-                        "bandwidth_bytes_per_s");
-  }
+}
+
+/// The vendor has quoted this rate, and so is held to it and not to a forecast.
+void add_line_of_storage(Json& table, const Offer& offer) {
+  constexpr double kToleranceOfQuote = 10;
+  const StorageTier& shared = offer.platform.storage.shared;
+  const Bandwidth quoted = std::min(shared.read_bandwidth, shared.client_bandwidth * offer.nodes);
+  if (!(quoted < kUnlimited)) return;
+  table.push_back(
+      acceptance_line("file system, as quoted", "bandwidth_bytes_per_s", quoted.value(), kToleranceOfQuote));
+  table.back().update({{"nodes", offer.nodes}, {"tier", "shared"}, {"access", "read"}});
 }
 
 }  // namespace
@@ -94,7 +102,8 @@ Json acceptance_table(const Assessment& assessment, const Question& question) {
     if (scores.full_machine->scenario.json() != scores.fastest->scenario.json())
       add_lines_of_run(table, question.mix[w].name, *scores.full_machine);
   }
-  add_lines_of_benchmarks(table, assessment.offer(), question.calibration);
+  add_lines_of_collectives(table, assessment.offer(), question.calibration);
+  add_line_of_storage(table, assessment.offer());
   return table;
 }
 

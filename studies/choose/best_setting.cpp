@@ -8,6 +8,7 @@
 #include <map>
 #include <set>
 
+#include "studies/choose/run_bounds.hpp"
 #include "studies/choose/setting_space.hpp"
 #include "studies/explore/bounds.hpp"
 #include "studies/explore/predict_each.hpp"
@@ -20,22 +21,15 @@ namespace {
 
 /// A run that might be simulated.
 struct Trial {
-  Json keys;
-  Count instances = 1;
-  Seconds least_time;  ///< A bound below its time to train.
   Setting setting;
-  bool tuned = false;  ///< Its layout is left to `tune`.
+  Json keys;
+  Seconds least_time;                                        ///< A bound below its time to train.
+  std::shared_ptr<const SettingSpace::Candidate> candidate;  ///< Null if its layout is left to `tune`.
+  Count instances = 1;
+  std::optional<Staging> place;  ///< Empty until it is opened into a trial for each.
 
   [[nodiscard]] double least_score() const { return least_time.value() / static_cast<double>(instances); }
 };
-
-/// What the run would still take if its data cost nothing: no staging, no wait for input and no evaluation.
-Seconds time_without_data(const RunTimes& run) {
-  const auto input = std::ranges::find(run.step.parts, Part::kInput, &TimePart::part);
-  const double waiting = input == run.step.parts.end() ? 0 : input->time / run.step.time.plain();
-  const Seconds epoch = run.train_epoch.plain() * (1 - waiting) + run.between_epochs.plain();
-  return (run.warm_up.plain() + epoch * (run.epochs * run.slowest_instance).value()) * kBelowRounding;
-}
 
 /// It minimises a score: the time to train over the instances.
 class BestFirst {
@@ -44,7 +38,8 @@ class BestFirst {
       : search_(search),
         calibration_(calibration.tracing("")),
         seed_(seed),
-        space_(search.job, search.most_nodes, calibration) {}
+        space_(search.job, search.most_nodes, calibration),
+        bounds_(space_, calibration_, seed) {}
 
   /// Takes a setting that is known to run as the one to beat.
   void start_from(const Json& found) { best_ = {found["time_s"], found["time_s"], found["keys"]}; }
@@ -106,7 +101,9 @@ class BestFirst {
       std::optional<SettingSpace::Candidate> candidate = space_.candidate(setting);
       if (!candidate) return;
       any_fits_ = true;
-      add_filling({std::move(candidate->keys), 1, candidate->least_run, setting}, candidate->held_nodes);
+      const auto shared = std::make_shared<const SettingSpace::Candidate>(*std::move(candidate));
+      add_filling({setting, shared->keys, shared->least_epoch * shared->convergence.epochs.value(), shared},
+                  shared->job.nodes_with_servers());
     } catch (const InputError& error) {
       note_error(setting, error.what());
     }
@@ -136,7 +133,7 @@ class BestFirst {
       const Setting setting{kLargestCount, 0, nodes};
       try {
         Bounds bounds = bounds_of_tuned(search_.job.merged({keys, ""}), calibration_, seed_);
-        add_filling({std::move(keys), 1, Seconds(bounds.least["time_to_train_s"]), setting, true}, nodes);
+        add_filling({setting, std::move(keys), Seconds(bounds.least["time_to_train_s"])}, nodes);
       } catch (const InputError& error) {
         note_error(setting, error.what());
       }
@@ -161,6 +158,37 @@ class BestFirst {
     open_.emplace(bound, std::move(trial));
   }
 
+  /// Fewer instances share the storage, and wait for a less unlucky one, so they may meet the deadline.
+  [[nodiscard]] static bool drop_instances(Trial& trial) {
+    trial.instances = trial.instances * 3 / 4;
+    return trial.instances > 0;
+  }
+
+  void add_in_place(Trial trial) {
+    try {
+      do {
+        trial.least_time = bounds_.in_place(*trial.candidate, trial.instances, *trial.place);
+      } while (search_.deadline && trial.least_time > *search_.deadline && drop_instances(trial));
+      if (trial.instances > 0) add(std::move(trial));
+    } catch (const InputError& error) {
+      note_error(trial.setting, error.what());  // The data does not fit there.
+    }
+  }
+
+  void add_each_place(Trial trial) {
+    const Scenario& job = space_.job();
+    // Of places that are equally quick, the first is taken.
+    std::vector places{Staging::kRam,  Staging::kLocalSsd, Staging::kBurstBuffer,
+                       Staging::kNone, Staging::kRamCache, Staging::kGpuCache};
+    if (!job.platform.storage.local) std::erase(places, Staging::kLocalSsd);
+    if (!job.platform.storage.burst_buffer) std::erase(places, Staging::kBurstBuffer);
+    if (job.data.staging) places = {*job.data.staging};
+    for (const Staging place : places) {
+      trial.place = place;
+      add_in_place(trial);
+    }
+  }
+
   /// The reason that is kept is that of the plainest setting, on the most nodes.
   void note_error(const Setting& setting, std::string error) {
     const Setting order{setting.model_parallel, setting.local_batch, -setting.nodes};
@@ -171,30 +199,56 @@ class BestFirst {
 
   [[nodiscard]] Json keys_of(const Trial& trial) const {
     Json keys = trial.keys;
+    if (trial.place) keys["staging"] = kStagingNames[static_cast<std::size_t>(*trial.place)];
     if (trial.instances > 1) keys["instances"] = trial.instances;
     return keys;
+  }
+
+  [[nodiscard]] bool promising(double bound) const { return !best_ || bound < best_->score; }
+
+  /// Takes a trial through ever tighter bounds. One that is not yet at the last goes back among the open ones.
+  bool is_worth_simulating(const Trial& trial) {
+    try {
+      const SettingSpace::Candidate& candidate = *trial.candidate;
+      const Seconds least = trial.place ? bounds_.in_place(candidate, trial.instances, *trial.place)
+                                        : bounds_.of_fewest_nodes(candidate, trial.instances);
+      if (!promising(least.value() / static_cast<double>(trial.instances))) return false;
+      if (!trial.place) {
+        add_each_place(trial);
+      } else if (bounds_.tighten(candidate) || least > trial.least_time) {
+        add_in_place(trial);
+      } else {
+        return true;
+      }
+    } catch (const InputError& error) {
+      note_error(trial.setting, error.what());
+    }
+    return false;
   }
 
   /// Simulates the open trials in the order of their bounds, until none is left that could win.
   void try_open() {
     constexpr std::size_t kInWave = 8;
-    const auto promising = [&] { return !open_.empty() && (!best_ || open_.begin()->first < best_->score); };
-    while (promising()) {
-      std::vector<Trial> wave;
+    std::vector<Trial> wave;
+    while (!wave.empty() || (!open_.empty() && promising(open_.begin()->first))) {
       // Tuning takes far longer than simulating, so each tuned trial may prune the next.
-      while (promising() && wave.size() < kInWave && (wave.empty() || !wave.back().tuned))
-        wave.push_back(std::move(open_.extract(open_.begin()).mapped()));
-      simulate_wave(wave);
+      const bool full = wave.size() == kInWave || (!wave.empty() && !wave.back().candidate);
+      if (full || open_.empty() || !promising(open_.begin()->first)) {
+        simulate_wave(std::exchange(wave, {}));
+        continue;
+      }
+      Trial trial = std::move(open_.extract(open_.begin()).mapped());
+      if (!trial.candidate || is_worth_simulating(trial)) wave.push_back(std::move(trial));
     }
     open_.clear();
   }
 
-  void simulate_wave(std::vector<Trial>& wave) {
+  void simulate_wave(std::vector<Trial> wave) {
     std::vector<RunTimes> runs(wave.size());
-    const PredictOptions options{{.seed = seed_, .usual_staging = true}, false, false};
+    const PredictOptions options{{.seed = seed_}, false, false};
     const auto plan = [&](std::size_t i) {
       Trial& trial = wave[i];
-      if (std::exchange(trial.tuned, false))
+      if (!trial.candidate)
         trial.keys.update(fastest_keys(search_.job.merged({keys_of(trial), ""}), calibration_, options.simulation));
       return plan_run_prediction(search_.job.merged({keys_of(trial), ""}), calibration_, options)
           .then([&runs, i](RunPrediction prediction) {
@@ -210,17 +264,10 @@ class BestFirst {
 
   void consider(Trial trial, const RunTimes& run) {
     ++simulated_;
-    if (space_.job().loads_data() && !search_.job.has("staging") && !trial.keys.contains("staging")) {
-      add_other_places(trial, run);
-      trial.keys["staging"] = kStagingNames[static_cast<std::size_t>(run.data.staging)];
-    }
     const Seconds time = run.time_to_train().plain();
     if (search_.deadline && time > *search_.deadline) {
-      // Fewer instances share the storage, and wait for a less unlucky one.
-      if (trial.instances == 1 || search_.job.has("instances")) return;
-      trial.least_time = std::max(trial.least_time, time_without_data(run) / run.slowest_instance.value());
-      trial.instances = trial.instances * 3 / 4;
-      return add(std::move(trial));
+      if (drop_instances(trial)) trial.candidate ? add_in_place(std::move(trial)) : add(std::move(trial));
+      return;
     }
     const double score = time.value() / static_cast<double>(trial.instances);
     if (const auto tried = tried_.find(trial.setting); tried != tried_.end())
@@ -228,27 +275,11 @@ class BestFirst {
     if (!best_ || score < best_->score * kBelowRounding) best_ = {score, time.value(), keys_of(trial)};
   }
 
-  /// The run in the usual place bounds those in the others.
-  void add_other_places(const Trial& usual, const RunTimes& run) {
-    const StorageSpec& storage = space_.job().platform.storage;
-    for (const Staging place : {Staging::kRam, Staging::kLocalSsd, Staging::kBurstBuffer, Staging::kNone,
-                                Staging::kRamCache, Staging::kGpuCache}) {
-      if (place == run.data.staging || (place == Staging::kLocalSsd && !storage.local) ||
-          (place == Staging::kBurstBuffer && !storage.burst_buffer))
-        continue;
-      Trial other = usual;
-      other.keys["staging"] = kStagingNames[static_cast<std::size_t>(place)];
-      // Reads from the file system also slow the step's own traffic, by an amount that no part shows.
-      if (run.data.staging != Staging::kNone && !search_.deadline)
-        other.least_time = std::max(other.least_time, time_without_data(run));
-      add(std::move(other));
-    }
-  }
-
   const SettingSearch& search_;
   Calibration calibration_;
   std::uint64_t seed_;
   SettingSpace space_;
+  RunBounds bounds_;
   std::multimap<double, Trial> open_;  ///< By the bound on the score.
   std::map<Setting, double> tried_;    ///< With the best score so far, which is infinite if it has none.
   std::optional<Best> best_;

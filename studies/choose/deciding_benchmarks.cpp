@@ -19,6 +19,15 @@ Assessment with_deciding_runs(const Assessment& assessment, const Question& ques
   return {assessment.offer(), question, std::move(workloads)};
 }
 
+const ChosenRun& deciding_run(const Assessment& offer, std::size_t workload) {
+  const WorkloadScores& scores = offer.workloads()[workload];
+  return scores.fastest ? *scores.fastest : *scores.full_machine;
+}
+
+const Json& stack_on(const Assessment& offer, std::size_t workload) {
+  return deciding_run(offer, workload).answer.result["stack"];
+}
+
 struct VendorBenchmark {
   Suggestion suggestion;
   double variance = INFINITY;  ///< Of the gap between the offers, if this alone were measured.
@@ -33,7 +42,7 @@ Json deciding_benchmarks(const Assessment& leader, const Assessment& rival, cons
                         with_deciding_runs(rival, question, criterion)};
   const auto variance_under = [&](const Calibration& calibration) {
     std::array again = pair;
-    for (Assessment& each : again) each.predict_again(calibration);
+    parallel_for(again.size(), [&](std::size_t i) { again[i].predict_again(calibration); });
     return calibration.tracing_doubt("runs").variance(again[0].merit(criterion) - again[1].merit(criterion));
   };
   const Traced gap = leader.merit(criterion) - rival.merit(criterion);
@@ -42,8 +51,7 @@ Json deciding_benchmarks(const Assessment& leader, const Assessment& rival, cons
   std::vector<VendorBenchmark> candidates(2 * question.mix.size());
   const auto weigh = [&](std::size_t i) {
     const Assessment& offer = pair[i % 2];
-    const WorkloadScores& scores = offer.workloads()[i / 2];
-    const ChosenRun& run = scores.fastest ? *scores.fastest : *scores.full_machine;
+    const ChosenRun& run = deciding_run(offer, i / 2);
     // A vendor can be asked for one of the many small instances, but hardly for a job on the whole machine.
     constexpr Count kNodesOfVendor = 32;
     const Count nodes = run.answer.result["nodes"];
@@ -57,6 +65,9 @@ Json deciding_benchmarks(const Assessment& leader, const Assessment& rival, cons
     } catch (const InputError&) {
       return;  // Its time is in no doubt.
     }
+    // How quickly one code converges is the same on both machines, and so decides nothing.
+    if (stack_on(pair[0], i / 2) == stack_on(pair[1], i / 2))
+      std::erase_if(suggestions, [](const Suggestion& each) { return each.expected.front().has("epochs"); });
     if (suggestions.empty()) return;
     VendorBenchmark& candidate = candidates[i] = {std::move(suggestions.front())};
     candidate.variance = variance_under(after_measuring(question.calibration, candidate.suggestion.expected));
@@ -66,22 +77,20 @@ Json deciding_benchmarks(const Assessment& leader, const Assessment& rival, cons
   std::erase_if(candidates, [&](const VendorBenchmark& each) { return !(each.variance < kLeastNarrowing * now); });
   std::ranges::stable_sort(candidates, {}, &VendorBenchmark::variance);
 
-  std::vector<Calibration> so_far;
-  so_far.reserve(candidates.size());
-  for (const VendorBenchmark& each : candidates)
-    so_far.push_back(after_measuring(so_far.empty() ? question.calibration : so_far.back(), each.suggestion.expected));
-  std::vector<double> variances(so_far.size());
-  parallel_for(
-      so_far.size(), [&](std::size_t i) { variances[i] = variance_under(so_far[i]); }, 0, progress,
-      "adding up benchmarks");
-
   Json benchmarks = Json::array();
-  for (std::size_t i = 0; i < candidates.size(); ++i) {
+  Calibration measured = question.calibration;
+  double variance = now;
+  for (const auto& [suggestion, alone] : candidates) {
+    const Calibration further = after_measuring(measured, suggestion.expected);
+    const double left = benchmarks.empty() ? alone : variance_under(further);
+    if (left >= kLeastNarrowing * variance) continue;
+    measured = further;
+    variance = left;
     Json& benchmark = benchmarks.emplace_back(Json::object());
     for (const char* key : {"offer", "workload", "measure", "nodes", "node_hours", "what", "command", "then"})
-      benchmark[key] = candidates[i].suggestion.row[key];
-    const double chance = chance_of_settling(gap.value(), now, variances[i]);
-    benchmark["ratio_interval_after"] = ninety_percent_interval(std::exp(gap.value()), variances[i]);
+      benchmark[key] = suggestion.row[key];
+    const double chance = chance_of_settling(gap.value(), now, variance);
+    benchmark["ratio_interval_after"] = ninety_percent_interval(std::exp(gap.value()), variance);
     benchmark["probability_settled"] = chance;
     if (chance >= kLikelyEnough) break;
   }

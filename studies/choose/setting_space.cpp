@@ -4,10 +4,10 @@
 #include <bit>
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include <numeric>
 #include <set>
 
 #include "models/parallel/layout_rules.hpp"
-#include "models/run/convergence.hpp"
 #include "studies/formats/layout_format.hpp"
 #include "studies/formats/run_format.hpp"
 #include "studies/formats/scenario_format.hpp"
@@ -144,7 +144,7 @@ bool SettingSpace::fits(Scenario job, Count pass) {
   return entry->second;
 }
 
-Seconds SettingSpace::least_run(const Scenario& job) {
+Seconds SettingSpace::least_epoch(const Scenario& job) {
   const Layout& layout = job.layout;
   if (stated_.has("given")) return {};
   const double own_trend = unexplained_factor(job, calibration_).value();
@@ -152,10 +152,8 @@ Seconds SettingSpace::least_run(const Scenario& job) {
       {layout.model_parallel, layout.local_batch, layout.grad_accumulation, job.runs_in_stages() ? layout.nodes : 0});
   if (fresh)
     entry->second = LayoutEstimates(job, calibration_, 0).least_step(layout, BoundDepth::kDivision) / own_trend;
-  Notes unused;
   const double steps = job.samples_per_epoch / static_cast<double>(layout.global_batch() * layout.passes_in_step());
-  return entry->second * own_trend * steps *
-         convergence(job, batch_of_update(layout), calibration_, unused).epochs.value();
+  return entry->second * own_trend * steps;
 }
 
 std::optional<SettingSpace::Candidate> SettingSpace::candidate(const Setting& setting) {
@@ -175,7 +173,24 @@ std::optional<SettingSpace::Candidate> SettingSpace::candidate(const Setting& se
     job = parsed_with(keys);
     if (!fits(job, passes.back())) device_work(job, calibration_);  // It refuses the job, and says by how much.
   }
-  return Candidate{std::move(keys), job.nodes_with_servers(), least_run(job)};
+  Notes unused;
+  const Convergence epochs = convergence(job, batch_of_update(job.layout), calibration_, unused);
+  const Seconds epoch = least_epoch(job);
+  return Candidate{setting, std::move(keys), std::move(job), epochs, epoch};
+}
+
+std::optional<Scenario> SettingSpace::on_fewest_nodes(const Candidate& candidate) const {
+  if (holds_nodes() || stated_.has("global_batch") || stated_.has("given") || candidate.job.runs_in_stages() ||
+      candidate.job.sync.method != SyncMethod::kAllreduce)
+    return std::nullopt;
+  const Count per_node = job_.platform.node.devices;
+  Json keys = candidate.keys;
+  keys["nodes"] = std::lcm(candidate.setting.model_parallel, per_node) / per_node;
+  try {
+    return parsed_with(keys);
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
 }
 
 }  // namespace epochcast::studies

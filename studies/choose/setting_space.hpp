@@ -2,11 +2,12 @@
 
 #include <compare>
 #include <map>
+#include <nlohmann/json.hpp>
 #include <optional>
 #include <tuple>
 #include <vector>
 
-#include "models/training/scenario.hpp"
+#include "models/run/convergence.hpp"
 #include "studies/namespace.hpp"
 
 namespace epochcast::studies {
@@ -14,7 +15,7 @@ namespace epochcast::studies {
 /// The size of one instance of a list of layers.
 struct Setting {
   Count model_parallel = 1;
-  Count local_batch = 1;
+  Count local_batch = 1;  ///< Zero if it follows from the stated keys.
   Count nodes = 1;
 
   auto operator<=>(const Setting&) const = default;
@@ -44,9 +45,11 @@ class SettingSpace {
  public:
   /// A setting that converges and fits.
   struct Candidate {
-    Json keys;          ///< To add to the scenario.
-    Count held_nodes;   ///< By one instance, with any servers.
-    Seconds least_run;  ///< Below the mean time to train, wherever the data lies: that of computing alone.
+    Setting setting;
+    Json keys;     ///< To add to the scenario.
+    Scenario job;  ///< With them, as one instance.
+    Convergence convergence;
+    Seconds least_epoch;  ///< That of computing alone. Zero where times are `given`, and so nothing bounds them.
   };
 
   /// Throws InputError if the job is wrong whatever its size.
@@ -61,6 +64,8 @@ class SettingSpace {
   [[nodiscard]] std::vector<Setting> coarse_settings() const;
   /// Nothing if it does not converge. Throws InputError if it cannot run.
   std::optional<Candidate> candidate(const Setting& setting);
+  /// The same local batch and split on as few nodes as hold a replica. Nothing, if the stated keys do not allow that.
+  [[nodiscard]] std::optional<Scenario> on_fewest_nodes(const Candidate& candidate) const;
 
  private:
   [[nodiscard]] std::vector<Count> splits() const;
@@ -69,7 +74,7 @@ class SettingSpace {
   [[nodiscard]] Count replicas_on(Count nodes, Count split) const;
   [[nodiscard]] Scenario parsed_with(const Json& keys) const;
   bool fits(Scenario job, Count pass);
-  Seconds least_run(const Scenario& job);
+  Seconds least_epoch(const Scenario& job);
 
   Input stated_;
   Count most_nodes_;
