@@ -11,6 +11,7 @@
 
 #include "bindings/verbs/arguments.hpp"
 #include "bindings/verbs/page.hpp"
+#include "bindings/verbs/scenario_arguments.hpp"
 #include "studies/calibration/validate.hpp"
 #include "studies/explore/row_file.hpp"
 
@@ -127,8 +128,8 @@ py::str render_for_python(const std::string& name, const std::string& text) {
   return python_text(verb.render != nullptr ? verb.render(result) : result.dump(2));
 }
 
-py::str provenance_for_python(const std::string& context, const std::string& result) {
-  return python_text(compact_json(provenance(Json::parse(context), Json::parse(result))));
+py::str page_facts_for_python(const std::string& context, const std::string& result) {
+  return python_text(compact_json(page_facts(Json::parse(context), Json::parse(result))));
 }
 
 std::map<std::string_view, std::vector<std::string_view>> option_names() {
@@ -164,9 +165,13 @@ void translate_error(std::exception_ptr error) {
 PYBIND11_MODULE(_core, module) {
   py::register_local_exception_translator(epochcast::bindings::translate_error);
   module.attr("version") = EPOCHCAST_VERSION;
+  module.attr("most_rows_of_page") = epochcast::bindings::kMostRowsOfPage;
   module.attr("options") = epochcast::bindings::option_names();
   module.def("run", epochcast::bindings::run_from_python);
-  module.def("provenance", epochcast::bindings::provenance_for_python);
+  module.def("page_facts", epochcast::bindings::page_facts_for_python);
+  module.def("mix", [](const std::string& mix) {
+    return epochcast::bindings::mix_argument(epochcast::core::Input::parse(mix, "mix"));
+  });
   module.def("recorded", epochcast::bindings::recorded_text);
   module.def("render", epochcast::bindings::render_for_python);
 }

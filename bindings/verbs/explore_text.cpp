@@ -82,38 +82,6 @@ std::string point_name(const Json& row) {
   return fmt::format("{}", fmt::join(parts, ", "));
 }
 
-std::string sweep_findings(const Json& rows) {
-  std::vector<const Json*> ran;
-  for (const Json& row : rows) {
-    if (!row.contains("error")) ran.push_back(&row);
-  }
-  const auto unlike_first = [&](const Json* row) { return whole_time_field(*row) != whole_time_field(*ran.front()); };
-  if (ran.size() < 2 || std::ranges::any_of(ran, unlike_first)) return "";
-  const bool several =
-      std::any_of(ran.begin(), ran.end(), [](const Json* row) { return row->value("instances", 1) > 1; });
-  const auto time_per_model = [](const Json* row) { return time_for_work(*row) / row->value("instances", 1); };
-  const auto ends = std::minmax_element(
-      ran.begin(), ran.end(), [&](const Json* a, const Json* b) { return time_per_model(a) < time_per_model(b); });
-  const Json& best = **ends.first;
-  const std::string limit = format_field("", explain_limit(best));
-  if (time_per_model(*ends.second) < 1.01 * time_per_model(&best)) {
-    return fmt::format("\nNo point differs in time from another by 1%. {}\n", limit);
-  }
-  const char* title = several ? "Most models a minute" : "Quickest";
-  if (whole_time_field(best) == "step_s") title = "Most tokens a second";
-  std::string text = fmt::format("\n{}: {}. {}\n", title, point_name(best), limit);
-  const auto wasteful = std::find_if(ran.begin(), ran.end(), [](const Json* row) {
-    return row->value("run_efficiency", row->value("efficiency", 1.0)) < 0.5;
-  });
-  if (wasteful == ran.end()) return text;
-  text +=
-      fmt::format("The {} first falls below a half at {}.\n",
-                  (*wasteful)->contains("run_efficiency") ? "run_efficiency" : "efficiency", point_name(**wasteful));
-  if (names_in(best, "varied").size() > 1) return text;
-  return text + fmt::format("Since {}: {}\n", point_name(*ran.front()),
-                            format_field("", explain_change(*ran.front(), **wasteful)));
-}
-
 std::string ratio_text(const Json& row, std::string_view field) {
   const Json* ratio = field_of(row, fmt::format("ratios.{}", field));
   if (ratio == nullptr) return "";
@@ -184,6 +152,38 @@ std::string sweep_table(const Json& rows) {
   return points_table(rows, {"instances", "global_batch", "minibatch.mean", "staleness.mean", "step_s", "tokens_per_s",
                              "mfu", "train_epoch_s", "epochs", "time_to_train_s", "time_to_accuracy_s", "goodput",
                              "time_s", "models_per_min", "cost", "efficiency", "run_efficiency"});
+}
+
+std::string sweep_findings(const Json& rows) {
+  std::vector<const Json*> ran;
+  for (const Json& row : rows) {
+    if (!row.contains("error")) ran.push_back(&row);
+  }
+  const auto unlike_first = [&](const Json* row) { return whole_time_field(*row) != whole_time_field(*ran.front()); };
+  if (ran.size() < 2 || std::ranges::any_of(ran, unlike_first)) return "";
+  const bool several =
+      std::any_of(ran.begin(), ran.end(), [](const Json* row) { return row->value("instances", 1) > 1; });
+  const auto time_per_model = [](const Json* row) { return time_for_work(*row) / row->value("instances", 1); };
+  const auto ends = std::minmax_element(
+      ran.begin(), ran.end(), [&](const Json* a, const Json* b) { return time_per_model(a) < time_per_model(b); });
+  const Json& best = **ends.first;
+  const std::string limit = format_field("", explain_limit(best));
+  if (time_per_model(*ends.second) < 1.01 * time_per_model(&best)) {
+    return fmt::format("\nNo point differs in time from another by 1%. {}\n", limit);
+  }
+  const char* title = several ? "Most models a minute" : "Quickest";
+  if (whole_time_field(best) == "step_s") title = "Most tokens a second";
+  std::string text = fmt::format("\n{}: {}. {}\n", title, point_name(best), limit);
+  const auto wasteful = std::find_if(ran.begin(), ran.end(), [](const Json* row) {
+    return row->value("run_efficiency", row->value("efficiency", 1.0)) < 0.5;
+  });
+  if (wasteful == ran.end()) return text;
+  text +=
+      fmt::format("The {} first falls below a half at {}.\n",
+                  (*wasteful)->contains("run_efficiency") ? "run_efficiency" : "efficiency", point_name(**wasteful));
+  if (names_in(best, "varied").size() > 1) return text;
+  return text + fmt::format("Since {}: {}\n", point_name(*ran.front()),
+                            format_field("", explain_change(*ran.front(), **wasteful)));
 }
 
 std::string sweep_text(const Json& rows) { return sweep_table(rows) + sweep_findings(rows); }

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "bindings/verbs/arguments.hpp"
+#include "bindings/verbs/explore_text.hpp"
 #include "core/input/files.hpp"
 #include "core/input/text.hpp"
 #include "core/python_process.hpp"
@@ -19,9 +20,7 @@ namespace {
 
 constexpr const char* kPageModule = "epochcast.report";
 
-bool has_option(const Verb& verb, const Option& wanted) {
-  return std::ranges::any_of(verb.options, [&](const Option& each) { return each.help == wanted.help; });
-}
+bool has_option(const Verb& verb, const Option& wanted) { return std::ranges::count(verb.options, wanted) > 0; }
 
 std::string as_typed(const Json& value) { return value.is_string() ? value.get<std::string>() : compact_json(value); }
 
@@ -93,7 +92,7 @@ Json page_context(const Verb& verb, const Input& arguments, const Session& sessi
   return {{"verb", verb.name}, {"arguments", arguments.json()}, {"scenarios", std::move(scenarios)}};
 }
 
-Json provenance(const Json& context, const Json& result) {
+Json page_facts(const Json& context, const Json& result) {
   const Verb& verb = *std::ranges::find(verbs(), context["verb"].get<std::string>(), &Verb::name);
   Json found = {{"command", command_line_of(verb, context["arguments"])}};
   const Json rows = result.is_array() ? result : Json::array({result});
@@ -115,6 +114,7 @@ Json provenance(const Json& context, const Json& result) {
     }
   }
   for (const std::string& stack : stacks) add(Input(), stack);
+  if (verb.name == "sweep") found["findings"] = sweep_findings(rows);
   found["unverified"] = unverified.warnings;
   return found;
 }

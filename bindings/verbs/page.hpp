@@ -14,9 +14,10 @@ inline constexpr std::size_t kMostRowsOfPage = 10'000;
 /// is cheap, so that Python can keep it with every answer.
 Json page_context(const Verb& verb, const Input& arguments, const Session& session);
 
-/// Where an answer came from: the `command` that gives it again, which is null if an argument was an object of
-/// Python's, the `unverified` figures behind it, and for a sweep the `defaults` of its first point.
-Json provenance(const Json& context, const Json& result);
+/// What a page says besides the answer's own fields: the `command` that gives it again, which is null if an argument
+/// was an object of Python's, and the `unverified` figures behind it. For a sweep also its `findings`, and the
+/// `defaults` of its first point.
+Json page_facts(const Json& context, const Json& result);
 
 /// The web page that `report` names, or an `output` that ends in .html. The Python package draws it.
 class PageFile {

@@ -31,6 +31,7 @@ struct Option {
   std::string_view help;
   char letter = 0;
 
+  bool operator==(const Option&) const = default;
   [[nodiscard]] bool is_positional() const { return kind == kArgument || kind == kArguments; }
   /// "--max-nodes", or the bare name of a positional argument.
   [[nodiscard]] std::string flag() const;

@@ -9,7 +9,6 @@
 #include "studies/choose/acceptance_check.hpp"
 #include "studies/predict/run_prediction.hpp"
 #include "studies/tables/cases.hpp"
-#include "studies/tune/layout_space.hpp"
 
 namespace epochcast::studies {
 namespace {
@@ -38,12 +37,7 @@ void add_lines_of_run(Json& table, const std::string& name, const ChosenRun& run
   const Json& result = run.answer.result;
   Json columns = Json::object();
   for (const char* key : {"workload", "nodes", "devices", "instances", "global_batch"}) columns[key] = result[key];
-  Json settings = {{"stack", result["stack"]}, {"precision", result["precision"]}};
-  for (const char* key : {"model_parallel", "tensor_parallel", "context_parallel", "pipeline_parallel",
-                          "expert_parallel", "micro_batch", "sharding", "recompute", "staging"}) {
-    if (run.scenario.has(key) && result.contains(key)) settings[key] = result[key];
-  }
-  columns["settings"] = settings_text(settings);
+  columns["settings"] = run.settings_in_words();
   const Count instances = result["instances"];
   const std::string test = instances > 1 ? fmt::format("{}, {} at once", name, instances) : name + ", one model";
   const auto add = [&](const char* figure) { add_predicted_time(table, test, columns, figure, result, figure); };

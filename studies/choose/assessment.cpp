@@ -6,8 +6,22 @@
 #include <cmath>
 
 #include "studies/predict/run_prediction.hpp"
+#include "studies/tune/layout_space.hpp"
 
 namespace epochcast::studies {
+
+std::string ChosenRun::settings_in_words() const {
+  Json settings = Json::object();
+  for (const char* key : {"stack", "precision", "model_parallel", "tensor_parallel", "context_parallel",
+                          "pipeline_parallel", "expert_parallel", "pipeline_schedule", "virtual_stages", "micro_batch",
+                          "sharding", "shard_group", "recompute", "staging"}) {
+    const Json value = answer.result.value(key, Json());
+    const bool is_degree = std::string_view(key).ends_with("_parallel") || std::string_view(key) == "virtual_stages";
+    if (!value.is_null() && !(is_degree && value == 1)) settings[key] = value;
+  }
+  if (!settings.contains("pipeline_parallel")) settings.erase("pipeline_schedule");
+  return settings_text(settings);
+}
 
 double busy_minutes(const Question& question) { return question.prices.lifetime / Seconds(60) * question.utilisation; }
 
@@ -49,6 +63,7 @@ void Assessment::predict_workload(WorkloadScores& scores, const Calibration& cal
   scores.sustained_per_min = Seconds(60) * instances / held;
   scores.site_power = lifelong.fields.at("energy_j") / held.amount() + idle_node * spare_nodes + fixed;
   scores.idle_power = idle_node * static_cast<double>(offer_->nodes) + fixed;
+  scores.lifelong_defaults = lifelong.result["defaults"];
   scores.goodput = lifelong.result.value("goodput", 1.0);
 }
 

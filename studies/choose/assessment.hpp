@@ -15,6 +15,9 @@ struct ChosenRun {
   Input scenario;
   Answer answer;
   std::size_t simulated = 0;  ///< The settings that its search simulated.
+
+  /// Its software, layout and staging, without the degrees that are 1: "stack=of-ref precision=bf16 staging=ram".
+  [[nodiscard]] std::string settings_in_words() const;
 };
 
 /// One workload on one offer. The figures carry the slopes of their doubt.
@@ -26,6 +29,7 @@ struct WorkloadScores {
   Traced site_power;         ///< In watts, while the machine runs it.
   Traced idle_power;
   double goodput = 1;
+  Json lifelong_defaults;  ///< Those of the full machine's run with failures.
 };
 
 /// What a machine does and costs in its life. The models are the weighted geometric mean over the workloads of those

@@ -231,8 +231,9 @@ class BestFirst {
     constexpr std::size_t kInWave = 8;
     std::vector<Trial> wave;
     while (!wave.empty() || (!open_.empty() && promising(open_.begin()->first))) {
-      // Tuning takes far longer than simulating, so each tuned trial may prune the next.
-      const bool full = wave.size() == kInWave || (!wave.empty() && !wave.back().candidate);
+      // The first results prune most of the rest. Tuning takes so long that each tuned trial is worth waiting for.
+      const bool full =
+          wave.size() > std::min(kInWave - 1, simulated_ / kInWave) || (!wave.empty() && !wave.back().candidate);
       if (full || open_.empty() || !promising(open_.begin()->first)) {
         simulate_wave(std::exchange(wave, {}));
         continue;
@@ -264,6 +265,8 @@ class BestFirst {
 
   void consider(Trial trial, const RunTimes& run) {
     ++simulated_;
+    if (trial.candidate && run.data.timed)
+      bounds_.learn_staging(*trial.candidate, trial.instances, *trial.place, run.staging.plain());
     const Seconds time = run.time_to_train().plain();
     if (search_.deadline && time > *search_.deadline) {
       if (drop_instances(trial)) trial.candidate ? add_in_place(std::move(trial)) : add(std::move(trial));

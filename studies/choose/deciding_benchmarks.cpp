@@ -87,7 +87,7 @@ Json deciding_benchmarks(const Assessment& leader, const Assessment& rival, cons
     measured = further;
     variance = left;
     Json& benchmark = benchmarks.emplace_back(Json::object());
-    for (const char* key : {"offer", "workload", "measure", "nodes", "node_hours", "what", "command", "then"})
+    for (const char* key : {"offer", "workload", "measure", "nodes", "node_hours", "task", "what", "command", "then"})
       benchmark[key] = suggestion.row[key];
     const double chance = chance_of_settling(gap.value(), now, variance);
     benchmark["ratio_interval_after"] = ninety_percent_interval(std::exp(gap.value()), variance);

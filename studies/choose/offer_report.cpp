@@ -28,12 +28,13 @@ Json report_chosen_run(const ChosenRun& run) {
   Json report = Json::object();
   for (const char* key : {"stack", "precision", "nodes", "instances", "global_batch", "local_batch", "model_parallel",
                           "staging", "step_s", "train_epoch_s", "staging_s", "epochs", "time_to_train_s",
-                          "models_per_min", "memory_bytes", "bottleneck", "defaults"}) {
+                          "models_per_min", "memory_bytes", "bottleneck"}) {
     if (result.contains(key)) report[key] = result[key];
   }
   for (const char* field : {"time_to_train_s", "models_per_min"})
     report["intervals"][field] = result["intervals"][field];
   report["breakdown"] = {{"step", result["breakdown"]["step"]}, {"run", result["breakdown"]["run"]}};
+  report["settings"] = run.settings_in_words();
   report["explanation"] = explain_limit(result);
   Json& chosen = report["chosen"] = Json::object();
   for (const auto& [key, value] : run.scenario.members()) {
@@ -42,6 +43,20 @@ Json report_chosen_run(const ChosenRun& run) {
   }
   report["simulated"] = run.simulated;
   return report;
+}
+
+/// The defaults of a workload's runs, but for those that only repeat a chosen size. Where the runs differ, both stand.
+Json defaults_of_workload(const WorkloadScores& scores) {
+  Json defaults = scores.lifelong_defaults;
+  for (const auto& [key, why] : scores.fastest->answer.result["defaults"].items()) {
+    if (defaults.value(key, Json()) != why) defaults[key + " (fastest run)"] = why;
+  }
+  for (const std::string key :
+       {"nodes", "devices", "global_batch", "local_batch", "samples_per_epoch", "prices.node_hour"}) {
+    defaults.erase(key);
+    defaults.erase(key + " (fastest run)");
+  }
+  return defaults;
 }
 
 void report_whole_life(Json& row, const Assessment& assessment, const Question& question) {
@@ -120,8 +135,9 @@ Json report_offer(const Assessment& assessment, const Question& question) {
     const WorkloadScores& scores = assessment.workloads()[w];
     Json& part = row["mix"][question.mix[w].name] = {{"weight", question.mix[w].weight}};
     if (scores.error.empty()) {
-      part.update(
-          {{"fastest", report_chosen_run(*scores.fastest)}, {"full_machine", report_chosen_run(*scores.full_machine)}});
+      part.update({{"fastest", report_chosen_run(*scores.fastest)},
+                   {"full_machine", report_chosen_run(*scores.full_machine)},
+                   {"assumed", defaults_of_workload(scores)}});
     } else {
       part["error"] = scores.error;
     }

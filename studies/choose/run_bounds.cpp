@@ -42,7 +42,7 @@ const RunBounds::LeastParts& RunBounds::least_parts(const SettingSpace::Candidat
   return entry->second;
 }
 
-const RunBounds::LeastData& RunBounds::least_data(const Scenario& job, Count instances, Staging place) {
+RunBounds::LeastData& RunBounds::least_data(const Scenario& job, Count instances, Staging place) {
   // A batch's fixed costs are spread over so many samples that they vanish, and the bound holds for any batch.
   constexpr Count kVastBatch = 1'000'000;
   const auto [entry, fresh] = data_.try_emplace({job.layout.nodes, job.layout.model_parallel, instances, place});
@@ -55,6 +55,8 @@ const RunBounds::LeastData& RunBounds::least_data(const Scenario& job, Count ins
     // With no memory taken by the job, a cache on the device is as large as it can ever be.
     entry->second = {least_staging(vast, Bytes(), calibration_, seed_),
                      least_load(vast, Bytes(), calibration_, seed_) / vast.layout.global_batch()};
+    if (place == Staging::kRamCache || place == Staging::kGpuCache)
+      entry->second.cold_sample = least_data(job, instances, Staging::kNone).sample;
   } catch (const InputError& error) {
     entry->second.error = error.what();
   }
@@ -64,13 +66,25 @@ const RunBounds::LeastData& RunBounds::least_data(const Scenario& job, Count ins
 Seconds RunBounds::least_time(const SettingSpace::Candidate& candidate, Count instances, const LeastData& data) {
   const Scenario& job = candidate.job;
   const LeastParts& parts = least_parts(candidate);
+  const double own_trend = unexplained_factor(job, calibration_).value();
   const double steps = job.steps_per_epoch() / static_cast<double>(job.layout.passes_in_step());
-  const Seconds training =
-      std::max(parts.step * steps, data.sample * job.samples_per_epoch) * unexplained_factor(job, calibration_).value();
+  const Seconds epoch =
+      std::max(candidate.least_epoch, std::max(parts.step * steps, data.sample * job.samples_per_epoch) * own_trend);
   const Convergence& needed = candidate.convergence;
   const double epochs = (needed.epochs * needed.slowest_of(instances, job.pruned_instances)).value();
-  return (data.staging + parts.warm_up + (std::max(training, candidate.least_epoch) + parts.rest_of_epoch) * epochs) *
-         kBelowRounding;
+  // While a cache fills, each device reads its share of the data set from the file system.
+  const double cold_samples = static_cast<double>(job.train_samples) * std::min(1.0, job.data.copies) /
+                              static_cast<double>(job.layout.nodes * job.layout.ranks_per_node()) *
+                              static_cast<double>(job.layout.replicas());
+  const double cold_epochs = std::min(epochs * std::min(1.0, own_trend), cold_samples / job.samples_per_epoch);
+  const Seconds cold_start =
+      std::max(Seconds(), data.cold_sample * job.samples_per_epoch - epoch / own_trend) * cold_epochs;
+  return (data.staging + parts.warm_up + cold_start + (epoch + parts.rest_of_epoch) * epochs) * kBelowRounding;
+}
+
+void RunBounds::learn_staging(const SettingSpace::Candidate& candidate, Count instances, Staging place,
+                              Seconds staging) {
+  least_data(candidate.job, instances, place).staging = staging;
 }
 
 Seconds RunBounds::of_fewest_nodes(const SettingSpace::Candidate& candidate, Count instances) {

@@ -25,6 +25,8 @@ class RunBounds {
   Seconds in_place(const SettingSpace::Candidate& candidate, Count instances, Staging place);
   /// Simulates the setting itself without its data, which tightens both for it. Returns false if that was done before.
   bool tighten(const SettingSpace::Candidate& candidate);
+  /// Takes the staging of a run that was simulated in full, which is that of any other batch of its size.
+  void learn_staging(const SettingSpace::Candidate& candidate, Count instances, Staging place, Seconds staging);
 
  private:
   struct LeastParts {
@@ -32,14 +34,15 @@ class RunBounds {
     Seconds rest_of_epoch;  ///< Evaluation, and what lies between epochs.
   };
   struct LeastData {
-    Seconds staging;  ///< That counts in the time to train.
-    Seconds sample;   ///< Of loading, for each sample of an instance.
+    Seconds staging;      ///< That counts in the time to train.
+    Seconds sample;       ///< Of loading, for each sample of an instance.
+    Seconds cold_sample;  ///< The same while a cache fills. Zero in any other place.
     std::string error;
   };
 
   [[nodiscard]] LeastParts simulate_without_data(Scenario job) const;
   const LeastParts& least_parts(const SettingSpace::Candidate& candidate);
-  const LeastData& least_data(const Scenario& job, Count instances, Staging place);
+  LeastData& least_data(const Scenario& job, Count instances, Staging place);
   Seconds least_time(const SettingSpace::Candidate& candidate, Count instances, const LeastData& data);
 
   const SettingSpace& space_;

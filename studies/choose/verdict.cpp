@@ -58,9 +58,8 @@ void add_flipping_price(std::vector<std::string>& sentences, const Json& first, 
 
 void add_benchmarks(std::vector<std::string>& sentences, const Json& benchmarks) {
   if (benchmarks.empty()) return;
-  const std::string what = benchmarks.front()["what"];
   sentences.push_back(fmt::format("Ask the vendor of {} for this benchmark first. {}.", label_in(benchmarks.front()),
-                                  what.substr(0, what.find(". Unless"))));
+                                  benchmarks.front()["task"].get<std::string>()));
   std::string chances = fmt::format("The chance that it settles the choice is {}",
                                     chance_in_words(benchmarks.front()["probability_settled"]));
   if (benchmarks.size() > 1) {

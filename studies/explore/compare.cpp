@@ -120,7 +120,7 @@ Json mixed_row(const Entry& entry, const Entry& first, const CompareOptions& opt
     Json one = single_row(entry, first, w);
     Json& part = row["mix"][options.mix[w].first] = {{"weight", options.mix[w].second}};
     for (const std::string_view key :
-         {whole_time_field(one), {"ratios"}, {"ratio_intervals"}, {"bottleneck"}, {"explanation"}}) {
+         {whole_time_field(one), {"ratios"}, {"ratio_intervals"}, {"bottleneck"}, {"explanation"}, {"defaults"}}) {
       part[std::string(key)] = one[std::string(key)];
     }
     if (one.contains("chosen")) part["chosen"] = one["chosen"];

@@ -60,12 +60,14 @@ Json instructions_for(const Experiment& experiment, const ExpectedMeasurement& e
                        job.workload->name, size, experiment.settings.at("precision").text(),
                        experiment.settings.at("local_batch").count(),
                        passes > 1 ? fmt::format(" and {} passes in an update", passes) : "");
-    if (experiment.kind != Experiment::Kind::kSteps) {
-      what += ". Unless it writes an MLPerf log, add with a table its `staging_s`, `first_cycle_s` and `epoch_cycle_s`";
-      if (experiment.kind == Experiment::Kind::kWholeRun) what += ", and its `epochs`";
-    }
   }
-  return {{"what", std::move(what)},
+  std::string extra;
+  if (!benchmark && experiment.kind != Experiment::Kind::kSteps) {
+    extra = ". Unless it writes an MLPerf log, add with a table its `staging_s`, `first_cycle_s` and `epoch_cycle_s`";
+    if (experiment.kind == Experiment::Kind::kWholeRun) extra += ", and its `epochs`";
+  }
+  return {{"task", what},
+          {"what", what + extra},
           {"command", launch + " " + (benchmark ? benchmark_program(*job.library, device) : "YOUR_TRAINING_COMMAND")},
           {"then", calibrate_command(experiment, log, question.calibration)}};
 }

@@ -9,6 +9,7 @@ A module imports only from the layers below its own, or without a circle from it
     importers, measure, torch_timing: the verbs that are written in Python.
     verbs, calls, executors: the verbs of the compiled core, as functions.
     result, table: answers, which can draw themselves.
+    report: pages, of an answer's fields and pictures.
     plots: pictures of plain mappings and DataFrames.
     engine, values, output, optional, errors, _core: the compiled core, JSON values and files.
 """
@@ -21,6 +22,7 @@ from epochcast.plots import plot
 from epochcast.result import Result
 from epochcast.verbs import (
     calibrate,
+    choose,
     collective,
     compare,
     layers,
@@ -42,6 +44,7 @@ __all__ = [
     "PredictionWarning",
     "Result",
     "calibrate",
+    "choose",
     "collective",
     "compare",
     "import_workload",

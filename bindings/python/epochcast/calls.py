@@ -34,10 +34,10 @@ def call(verb: str, keywords: Mapping[str, Any], remote: Callable[[int, int], st
     return read(engine.run(verb, arguments_of(verb, keywords), remote, stacklevel=3, read_partial=read))
 
 
-def _answer_in(verb: str, text: str) -> Any:
-    answer = json.loads(text, object_hook=Fields)
-    if isinstance(answer, Fields):
-        return Result(verb, answer)
+def _answer_in(verb: str, answer: engine.Answer) -> Any:
+    fields = json.loads(answer.result, object_hook=Fields)
+    if isinstance(fields, Fields):
+        return Result(verb, fields, answer.context)
     from epochcast.table import Table
 
-    return Table.of_rows(answer)
+    return Table.of_answer(verb, fields, answer)

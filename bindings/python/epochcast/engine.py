@@ -5,7 +5,7 @@ import os
 import sys
 import warnings
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from epochcast import _core
 from epochcast.errors import PredictionWarning
@@ -13,6 +13,14 @@ from epochcast.output import note_read
 
 # The core reads TensorBoard's files in a child process, which should have this interpreter's packages.
 os.environ["EPOCHCAST_IMPORTED_BY"] = sys.executable or ""
+
+
+class Answer(NamedTuple):
+    """What a verb returns, as JSON text."""
+
+    result: str
+    context: str
+    """What its page needs besides. It is "null" for a verb that has no page."""
 
 
 class _Bar:
@@ -40,15 +48,15 @@ def run(
     remote: Callable[[int, int], str] | None = None,
     *,
     stacklevel: int = 1,
-    read_partial: Callable[[str], object] = str,
-) -> str:
-    """The answer as JSON text. `stacklevel` says whose line a warning names; 1 is the caller's.
+    read_partial: Callable[[Answer], object] = str,
+) -> Answer:
+    """`stacklevel` says whose line a warning names; 1 is the caller's.
 
     If the verb is interrupted and has an answer so far, the exception has what `read_partial` makes of it as `partial`.
     """
     bar = _Bar()
     try:
-        text, messages, files_read, interrupt = _core.run(verb, json.dumps(arguments), bar, remote)
+        text, messages, files_read, interrupt, context = _core.run(verb, json.dumps(arguments), bar, remote)
     finally:
         bar.close()
     note_read(*files_read)
@@ -57,6 +65,6 @@ def run(
             warnings.warn(message, PredictionWarning, stacklevel=stacklevel + 1)
     finally:  # A warning that is raised as an error must not hide the interrupt.
         if interrupt is not None:
-            vars(interrupt)["partial"] = read_partial(text)
+            vars(interrupt)["partial"] = read_partial(Answer(text, context))
             raise interrupt
-    return text
+    return Answer(text, context)

@@ -1,4 +1,4 @@
-"""A sweep's points on a concurrent.futures executor or a Dask cluster."""
+"""A sweep's points, or the searches of choose(), on a concurrent.futures executor or a Dask cluster."""
 
 import json
 from collections import deque
@@ -10,31 +10,40 @@ from epochcast import _core
 from epochcast.errors import InputError
 
 
-def predict_points(arguments: dict[str, Any], first: int, last: int) -> str:
+def predict_points(arguments: dict[str, Any], first: int, last: int, verb: str = "sweep") -> str:
     """One task. The executor decides how many run at once, so each keeps to one thread."""
     part = {**arguments, "points": f"{first}..{last}", "threads": 1}
-    return _core.run("sweep", json.dumps(part), lambda *_: None, None)[0]
+    return _core.run(verb, json.dumps(part), lambda *_: None, None)[0]
+
+
+def _absolute(name: Any) -> Any:
+    """A worker may have another directory."""
+    return str(Path(name).absolute()) if isinstance(name, str) and Path(name).is_file() else name
 
 
 class RemotePoints:
     """Submits every point that is left on the first call, and then returns one task's rows a call, in order."""
 
-    def __init__(self, executor: Any, arguments: dict[str, Any]) -> None:
+    def __init__(self, executor: Any, arguments: dict[str, Any], verb: str = "sweep") -> None:
         self._executor = executor.get_executor(pure=False) if hasattr(executor, "get_executor") else executor
         if not hasattr(self._executor, "submit"):
             raise InputError(f"executor: must be an Executor or a Dask client, not {type(executor).__name__}")
-        self._arguments = dict(arguments)
-        for key in ("scenario", "platform", "workload", "calibration"):  # A worker may have another directory.
-            name = arguments.get(key)
-            if isinstance(name, str) and Path(name).is_file():
-                self._arguments[key] = str(Path(name).absolute())
+        self._verb = verb
+        self._arguments = {key: value for key, value in arguments.items() if key not in ("report", "acceptance")}
+        for key in {"scenario", "platform", "workload", "calibration"} & arguments.keys():
+            self._arguments[key] = _absolute(arguments[key])
+        if verb == "choose":
+            self._arguments["offers"] = [_absolute(offer) for offer in arguments["offers"]]
+        if "mix" in arguments:
+            self._arguments["mix"] = {_absolute(name): weight for name, weight in _core.mix(json.dumps(arguments["mix"]))}
         self._tasks: deque[Future[str]] = deque()
 
     def __call__(self, first: int, total: int) -> str:
         if not self._tasks:
             size = min(128, 1 << max(0, (total // 64).bit_length() - 1))  # The engine's own block.
+            size = size if self._verb == "sweep" else 1
             for start in range(first // size * size, total, size):
-                task = self._executor.submit(predict_points, self._arguments, max(first, start), start + size - 1)
+                task = self._executor.submit(predict_points, self._arguments, max(first, start), start + size - 1, self._verb)
                 self._tasks.append(task)
         return self._tasks.popleft().result()
 

@@ -2,10 +2,13 @@
 
 import html
 import json
+import os
 from typing import TYPE_CHECKING, Any
 
 from epochcast import _core
+from epochcast.engine import Answer
 from epochcast.plots import plot
+from epochcast.report import Page, page_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -31,9 +34,10 @@ class Fields(dict[str, Any]):
 class Result(Fields):
     """What `--json` prints. It shows itself as the command line does."""
 
-    def __init__(self, verb: str, fields: Fields) -> None:
+    def __init__(self, verb: str, fields: Fields, context: str = "null") -> None:
         super().__init__(fields)
         self._verb = verb
+        self._context = context
 
     def __repr__(self) -> str:
         return _core.render(self._verb, json.dumps(self)).rstrip()
@@ -44,3 +48,7 @@ class Result(Fields):
     def plot(self, kind: str | None = None, **options: Any) -> "Figure":
         """Draws it: see epochcast.plot()."""
         return plot(self, kind, **options)
+
+    def report(self, output: str | os.PathLike[str] | None = None) -> Page:
+        """The page that `--report` writes, which a notebook shows. With `output`, it is also saved there."""
+        return page_of(Answer(json.dumps(self), self._context), output)

@@ -42,6 +42,7 @@ def predict(scenario: Source | None = None, **keywords: Any) -> Any:
         exhaustive: simulate every rank and message.
         timeline: a file to write one step to, for Perfetto.
         sensitivities: whether to try 10% more of each resource. False makes a call several times quicker.
+        report: an .html file to write the answer to. compare(), sweep() and calibrate() take it too.
 
     >>> predict(platform="fugaku", workload="cosmoflow", nodes=512).train_epoch_s
     """
@@ -52,7 +53,7 @@ def compare(
     *scenarios: Source | Iterable[Source],
     with_: str | Mapping[str, Any] | Iterable[str | Mapping[str, Any]] | None = None,
     budget: float | None = None,
-    mix: Mapping[str, float] | None = None,
+    mix: str | Mapping[str, float] | None = None,
     tune: bool = False,
     **keywords: Any,
 ) -> Table:
@@ -144,6 +145,36 @@ def tune(
     return cast("Table", call("tune", {"scenario": scenario, **options, **keywords}))
 
 
+def choose(
+    *offers: Source | Iterable[Source],
+    mix: str | Mapping[File, float] | Iterable[File] | None = None,
+    budget: float | None = None,
+    power_limit: str | None = None,
+    deadline: str | None = None,
+    by: Literal["value", "throughput", "time"] | None = None,
+    output: File | None = None,
+    acceptance: File | None = None,
+    executor: Any = None,
+    **keywords: Any,
+) -> Table:
+    """A row for each offer, the best first, with its `rank` and `probability_best`. A notebook shows it as a page.
+
+    `mix` weighs workloads or scenario files; "mlperf-hpc" is its four benchmarks. An offer is cut to the nodes that
+    `budget` and `power_limit` allow, and is out if a model takes longer than `deadline`. `output` is an .html file for
+    the page, and `acceptance` a CSV file for validate(). `executor` is as in sweep(). Other options are `workload`,
+    `utilisation`, `advice`, `set`, `calibration`, `seed` and `threads`, and any other keyword is a key of every job.
+
+    >>> choose("a.json", "b.json", mix="mlperf-hpc", budget=40e6, output="report.html").iloc[0]["verdict"]
+    """
+    limits = {"budget": budget, "power_limit": power_limit, "deadline": deadline}
+    options = {"offers": joined(offers), "mix": mix, **limits, "by": by, "acceptance": acceptance}
+    arguments = arguments_of("choose", {**options, **keywords})
+    if executor is None or "offers" not in arguments:
+        return cast("Table", call("choose", {**arguments, "output": output}))
+    with closing(RemotePoints(executor, arguments, "choose")) as remote:
+        return cast("Table", call("choose", {**arguments, "output": output}, remote))
+
+
 def collective(platform: Source, op: str, size: str, nodes: int, **options: Any) -> Any:
     """Times one collective, as a Result. Several sizes ("8B..1GiB") or `algorithm="all"` give a DataFrame.
 
@@ -194,7 +225,8 @@ def validate(
 
     `cross` refits without each row before predicting it, and `leave_out="platform"` without each value of that
     column. With `max_error="train_epoch_s:median=15"` the result's `passed` says whether the error is within it.
-    Its `summary` and `rows` are DataFrames.
+    Its `summary` and `rows` are DataFrames. With `acceptance=`, a table from choose(), `passed` says whether the
+    measurements reach every figure in it.
     """
     options = {"calibration": calibration, "cross": cross, "leave_out": leave_out, "max_error": max_error}
     return cast("Result", call("validate", {"tables": joined(tables), **options, **columns}))

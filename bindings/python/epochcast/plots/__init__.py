@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-KINDS = ("breakdown", "histogram", "scaling", "heatmap", "pareto", "ratios", "accuracy", "pipeline")
+KINDS = ("breakdown", "histogram", "scaling", "heatmap", "pareto", "ratios", "accuracy", "pipeline", "ranking", "scores", "costs",)
 
 
 @protecting_inputs()
@@ -38,11 +38,14 @@ def plot(
     ratios: a comparison's ratios with their intervals, of `field` or of the time, energy and cost.
     accuracy: predicted against measured, from validate().
     pipeline: the passes and bubbles of each stage, from the file that `timeline` names in predict().
+    ranking: the offers of choose(), each with its score over the best one's, and its probability of being the best.
+    scores: their `field` on each workload: time_to_train_s, or models_per_min on the full machine.
+    costs: what their whole lives cost.
 
     `recorded` is logs or a table of runs to draw beside a scaling curve; by default the project's own.
     `output` is a .png, .svg or .pdf file to write.
     """
-    from epochcast.plots import curves, parts, pipeline, scatter
+    from epochcast.plots import curves, offers, parts, pipeline, scatter
     from epochcast.plots.rows import loaded, rows_of
     from epochcast.plots.style import Picture
 
@@ -62,10 +65,13 @@ def plot(
         "ratios": lambda: scatter.ratios(figure, rows, field),
         "accuracy": lambda: scatter.accuracy(figure, rows, field),
         "pipeline": lambda: pipeline.pipeline(figure, content),
+        "ranking": lambda: offers.ranking(figure, rows),
+        "scores": lambda: offers.scores(figure, rows, field),
+        "costs": lambda: offers.costs(figure, rows),
     }
     if kind not in draw:
         raise InputError(f'kind: "{kind}" is unknown; known: {", ".join(KINDS)}')
-    if field is not None and kind in ("breakdown", "histogram", "pipeline"):
+    if field is not None and kind in ("breakdown", "histogram", "pipeline", "ranking", "costs"):
         warnings.warn(f"field: has no effect on a picture of the kind {kind}", PredictionWarning, stacklevel=3)
     if recorded is not None and kind != "scaling":
         warnings.warn(f"recorded: has no effect on a picture of the kind {kind}", PredictionWarning, stacklevel=3)
@@ -81,7 +87,8 @@ def plot(
 def _usual_kind(rows: pd.DataFrame) -> str:
     from epochcast.plots.style import varied
 
-    for column, kind in (("measured", "accuracy"), ("variant", "ratios"), ("objectives", "pareto")):
+    by_column = {"measured": "accuracy", "variant": "ratios", "objectives": "pareto", "offer": "ranking"}
+    for column, kind in by_column.items():
         if column in rows:
             return kind
     if "varied" in rows:

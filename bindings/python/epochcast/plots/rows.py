@@ -28,7 +28,7 @@ def rows_of(result: Any) -> pd.DataFrame:
     if isinstance(result, list) and all(isinstance(row, dict) for row in result):
         result = _frame(result)
     if not isinstance(result, pd.DataFrame):
-        raise InputError("this is not a result of predict, compare, sweep, search, tune or validate")
+        raise InputError("this is not a result of predict, compare, sweep, search, tune, choose or validate")
     rows = pd.DataFrame(result)
     if "error" in rows and "measured" not in rows:
         rows = rows[rows["error"].isna()]
@@ -43,7 +43,7 @@ def recorded_runs(source: Any) -> pd.DataFrame:
         return pd.DataFrame(json.loads(_core.recorded()))
     if isinstance(source, pd.DataFrame):
         return source
-    return _frame(json.loads(engine.run("read", {"files": joined((source,))})))
+    return _frame(json.loads(engine.run("read", {"files": joined((source,))}).result))
 
 
 def _frame(rows: list[dict[str, Any]]) -> pd.DataFrame:
@@ -57,7 +57,7 @@ def _load(path: str) -> Any:
         if text.lstrip().startswith(("{", "[")):
             return json.loads(text)
         rows = pd.read_csv(io.StringIO(text))
-        for column in rows.filter(regex=r"intervals\.|\.pmf$|^interval$"):
+        for column in rows.filter(regex=r"intervals\.|\.pmf$|^(ratio_)?interval$"):
             rows[column] = rows[column].map(json.loads, na_action="ignore")
     except OSError as error:
         raise InputError(f"{path}: cannot read: {error.strerror}") from error

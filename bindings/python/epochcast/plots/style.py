@@ -15,6 +15,8 @@ from epochcast.errors import InputError
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#777777", "#F0E442")
+NARROW_INCHES = 4.8
+"""A picture of this width can still be read on a phone."""
 _TITLES = {
     "step_s": "step",
     "train_epoch_s": "epoch (training)",
@@ -75,11 +77,18 @@ def title_of(field: str) -> str:
 def shown(field: str, value: float) -> str:
     """A number with the unit that its field's name ends in."""
     unit = next((unit for ending, unit in _UNITS.items() if field.endswith(ending)), "")
+    if unit == "s" and value >= 999.5 * 3600:
+        return f"{value / 86400:,.0f} d"
     if unit == "s" and value >= 60:
         return f"{value / 60:.3g} min" if value < 3600 else f"{value / 3600:.3g} h"
     if unit:
         return ticker.EngFormatter(unit)(float(f"{value:.3g}"))
     return f"{value:,.0f}" if value >= 1000 else f"{value:.3g}"
+
+
+def probability(chance: float) -> str:
+    """No forecast is certain, whatever its draws say."""
+    return ">99%" if chance > 0.99 else "<1%" if chance < 0.01 else f"{chance:.0%}"
 
 
 def label_axis(axis: Axis, field: str, title: str | None = None) -> None:
