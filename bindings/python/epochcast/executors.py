@@ -35,7 +35,9 @@ class RemotePoints:
         if verb == "choose":
             self._arguments["offers"] = [_absolute(offer) for offer in arguments["offers"]]
         if "mix" in arguments:
-            self._arguments["mix"] = {_absolute(name): weight for name, weight in _core.mix(json.dumps(arguments["mix"]))}
+            self._arguments["mix"] = {
+                _absolute(name): weight for name, weight in _core.mix(json.dumps(arguments["mix"]))
+            }
         self._tasks: deque[Future[str]] = deque()
 
     def __call__(self, first: int, total: int) -> str:
@@ -43,7 +45,9 @@ class RemotePoints:
             size = min(128, 1 << max(0, (total // 64).bit_length() - 1))  # The engine's own block.
             size = size if self._verb == "sweep" else 1
             for start in range(first // size * size, total, size):
-                task = self._executor.submit(predict_points, self._arguments, max(first, start), start + size - 1, self._verb)
+                task = self._executor.submit(
+                    predict_points, self._arguments, max(first, start), start + size - 1, self._verb
+                )
                 self._tasks.append(task)
         return self._tasks.popleft().result()
 

@@ -16,7 +16,19 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-KINDS = ("breakdown", "histogram", "scaling", "heatmap", "pareto", "ratios", "accuracy", "pipeline", "ranking", "scores", "costs",)
+KINDS = (
+    "breakdown",
+    "histogram",
+    "scaling",
+    "heatmap",
+    "pareto",
+    "ratios",
+    "accuracy",
+    "pipeline",
+    "ranking",
+    "scores",
+    "costs",
+)
 
 
 @protecting_inputs()

@@ -1,6 +1,7 @@
 """What all pictures share: the figure, units on axes, and the names of fields."""
 
 import io
+import re
 import textwrap
 from typing import Any
 
@@ -69,9 +70,14 @@ def literal(text: object) -> str:
     return str(text).replace("$", r"\$")
 
 
+def in_words(field: str) -> str:
+    """A field's name, without the unit that it ends in."""
+    name = re.sub(r"_(s|w|bytes)$", "", field.removeprefix("platform."))
+    return _TITLES.get(field, name.replace("_", " ").replace(".", " "))
+
+
 def title_of(field: str) -> str:
-    name = field.removeprefix("platform.").removesuffix("_s")
-    return literal(_TITLES.get(field, name.replace("_", " ").replace(".", " ")))
+    return literal(in_words(field))
 
 
 def shown(field: str, value: float) -> str:

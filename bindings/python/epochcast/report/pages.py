@@ -8,7 +8,7 @@ from typing import Any
 import jinja2
 
 from epochcast import _core
-from epochcast.plots.style import title_of
+from epochcast.plots.style import in_words
 from epochcast.report.numbers import as_text
 from epochcast.report.pictures import pictures_of
 
@@ -19,8 +19,7 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-# The escape is Matplotlib's alone.
-_TEMPLATES.filters["in_words"] = lambda field: title_of(field).replace(r"\$", "$")
+_TEMPLATES.filters["in_words"] = in_words
 _TEMPLATES.globals["as_text"] = as_text
 
 

@@ -27,7 +27,9 @@ def _svg(figure: Figure) -> Markup:
     if figure.get_figwidth() > style.NARROW_INCHES:
         title = textwrap.fill(figure.get_suptitle(), 48)
         figure.suptitle(title, fontsize="medium")
-        figure.set_size_inches(1.1 * style.NARROW_INCHES * len(figure.axes[:2]) ** 0.5, height + 0.2 * title.count("\n"))
+        figure.set_size_inches(
+            1.1 * style.NARROW_INCHES * len(figure.axes[:2]) ** 0.5, height + 0.2 * title.count("\n")
+        )
     text = io.StringIO()
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "epochcast"}):
         figure.savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
@@ -62,7 +64,12 @@ def _of_comparison(result: Any) -> Iterator[Drawing]:
 def _of_sweep(result: Any) -> Iterator[Drawing]:
     rows = rows_of(result)
     several = "instances" in rows and rows["instances"].max() > 1
-    for field in ("models_per_min" if several else style.whole_time(rows), "train_epoch_s", "tokens_per_s", "efficiency"):
+    for field in (
+        "models_per_min" if several else style.whole_time(rows),
+        "train_epoch_s",
+        "tokens_per_s",
+        "efficiency",
+    ):
         yield partial(plot, rows, field=field)
 
 
