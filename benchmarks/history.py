@@ -237,7 +237,11 @@ def main() -> None:
     calls = all_calls(gap, arguments.machines, not arguments.no_transformers)
     for call in sorted(calls, key=lambda call: call.probability) if arguments.each else ():
         print_row(
-            call.quicker.cells["id"], call.slower.cells["id"], f"{call.measured_ratio():.2f}", f"{call.probability:.0%}"
+            call.quicker.cells["id"],
+            call.slower.cells["id"],
+            f"{call.measured_ratio():.3f}",
+            f"{math.exp(call.log_ratio.mean):.3f} +-{call.log_ratio.stdev:.1%}",
+            f"{call.probability:.0%}",
         )
     print_scores(calls, gap)
 

@@ -19,17 +19,16 @@ std::string ranking_table(const Json& rows) {
   for (const Json& row : rows) {
     const auto sum = [&](const char* key) { return row.contains(key) ? sum_in_words(row[key]) : ""; };
     const auto figure = [&](const char* key) { return format_field(key, row.value(key, Json())); };
-    lines.push_back(
-        {{"rank", row["rank"]},
-         {"offer", row["offer"]},
-         {"best", row.contains("error") ? "out" : fmt::format("{:.0f}%", 100 * row["probability_best"].get<double>())},
-         {"nodes", row["nodes"]},
-         {"purchase", sum("purchase_price")},
-         {"whole life", sum("whole_life_cost")},
-         {"mean power", figure("mean_power_w")},
-         {"time to train", figure("time_to_train_s")},
-         {"models/min", figure("models_per_min")},
-         {"models/million", figure("models_per_million")}});
+    lines.push_back({{"rank", row["rank"]},
+                     {"offer", row["offer"]},
+                     {"best", row.contains("error") ? "out" : chance_in_words(row["probability_best"])},
+                     {"nodes", row["nodes"]},
+                     {"purchase", sum("purchase_price")},
+                     {"whole life", sum("whole_life_cost")},
+                     {"mean power", figure("mean_power_w")},
+                     {"time to train", figure("time_to_train_s")},
+                     {"models/min", figure("models_per_min")},
+                     {"models/million", figure("models_per_million")}});
   }
   return format_table(lines);
 }
@@ -61,16 +60,16 @@ std::string chosen_runs_table(const Json& mix) {
 }
 
 std::string outcome_text(const Json& outcome) {
-  if (outcome.contains("error")) return "does not qualify";
-  return fmt::format("gains {:.1f}%{}", 100 * outcome["gain"].get<double>(),
+  if (outcome.contains("error")) return "out, since " + outcome["error"].get<std::string>();
+  return fmt::format("{:+.1f}%{}", 100 * outcome["gain"].get<double>(),
                      outcome["within_limits"] == true ? "" : " (over the limits)");
 }
 
 std::string upgrade_text(const Json& upgrade) {
-  std::string text = fmt::format("{}, for {}, {}", upgrade["name"].get<std::string>(), sum_in_words(upgrade["price"]),
+  std::string text = fmt::format("{}, for {}: {}", upgrade["name"].get<std::string>(), sum_in_words(upgrade["price"]),
                                  outcome_text(upgrade));
   if (upgrade.contains("nodes_instead")) {
-    text += fmt::format(". The same money as nodes ({} in all) {}. Paid for with nodes ({} left), it {}",
+    text += fmt::format(". The same money as nodes ({} in all): {}. Paid for with nodes ({} left): {}",
                         upgrade["nodes_instead"]["nodes"].dump(), outcome_text(upgrade["nodes_instead"]),
                         upgrade["paid_in_nodes"]["nodes"].dump(), outcome_text(upgrade["paid_in_nodes"]));
   }
@@ -93,6 +92,9 @@ std::string choice_text(const Json& rows) {
             : fmt::format(", cut from {} by the {}", row["quoted_nodes"].dump(), format_field("", row["sized_by"])));
     text += chosen_runs_table(row["mix"]);
     if (row.contains("limit")) text += paragraph_of(row["limit"]);
+    if (row.contains("upgrades"))
+      text +=
+          fmt::format("What more money would gain in {}:\n", row["ranked_by"] == "time" ? "speed" : "models a minute");
     for (const Json& upgrade : row.value("upgrades", Json::array()))
       text += paragraph_of(upgrade_text(upgrade), "- ", "  ");
   }

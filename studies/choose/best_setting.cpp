@@ -47,13 +47,16 @@ class BestFirst {
   Json run() {
     const bool is_list = !space_.job().workload->transformer;
     if (is_list) search_settings();
-    if (is_list && !any_fits_ && space_.batches().known()) {
+    if (is_list && !any_fits_ && space_.batches().has_smallest()) {
       space_.batches().admit_smaller();
       tried_.clear();
       search_settings();
     }
     if (!any_fits_) search_layouts();
-    if (!best_) return {{"error", error_.empty() ? "no setting has a batch that is known to converge" : error_}};
+    if (!best_) {
+      return {{"error", error_.empty() ? "no setting has a batch that is known to converge"
+                                       : "no setting runs; of the plainest, " + error_}};
+    }
     return {{"keys", best_->keys}, {"time_s", best_->time}, {"simulated", simulated_}};
   }
 
@@ -66,10 +69,11 @@ class BestFirst {
   void search_settings() {
     for (const Setting& setting : space_.coarse_settings()) add_setting(setting);
     try_open();
-    while (!space_.holds_nodes() && add_settings_between()) try_open();
+    while (add_settings_between()) try_open();
   }
 
-  /// Halves the gaps in nodes on each side of the leading settings. Returns whether any gap was left.
+  /// Halves the gaps in nodes and in the local batch on each side of the leading settings. Returns whether any gap was
+  /// left.
   bool add_settings_between() {
     constexpr std::size_t kLeaders = 8;
     std::vector<std::pair<double, Setting>> leaders;
@@ -80,18 +84,29 @@ class BestFirst {
     leaders.resize(std::min(leaders.size(), kLeaders));
     const std::size_t before = tried_.size();
     for (const auto& [score, leader] : leaders) {
-      const auto nodes_of = [&, &leader = leader](auto neighbour, Count otherwise) {
-        const bool alike = neighbour != tried_.end() && neighbour->first.local_batch == leader.local_batch &&
-                           neighbour->first.model_parallel == leader.model_parallel;
-        return alike ? neighbour->first.nodes : otherwise;
-      };
-      const auto place = tried_.find(leader);
-      const Count below = nodes_of(place == tried_.begin() ? tried_.end() : std::prev(place), leader.nodes * 3 / 4);
-      const Count above = nodes_of(std::next(place), std::min(leader.nodes * 5 / 4, search_.most_nodes) + 1);
-      for (const Count nodes : {(below + leader.nodes + 1) / 2, (leader.nodes + above) / 2})
-        add_setting({leader.model_parallel, leader.local_batch, nodes});
+      if (!space_.holds_nodes()) add_halfway(leader, &Setting::nodes, search_.most_nodes);
+      if (leader.local_batch > 0) add_halfway(leader, &Setting::local_batch, kLargestCount);
     }
     return tried_.size() > before;
+  }
+
+  /// Adds the settings halfway from `leader` to the nearest that were tried below and above it along one axis.
+  void add_halfway(const Setting& leader, Count Setting::*axis, Count most) {
+    const Count here = leader.*axis;
+    Count below = here * 3 / 4;
+    Count above = std::min(here * 5 / 4, most) + 1;
+    for (const auto& [tried, score] : tried_) {
+      Setting moved = tried;
+      moved.*axis = here;
+      if (moved != leader) continue;
+      if (tried.*axis < here) below = std::max(below, tried.*axis);
+      if (tried.*axis > here) above = std::min(above, tried.*axis);
+    }
+    for (const Count halfway : {(below + here + 1) / 2, (here + above) / 2}) {
+      Setting between = leader;
+      between.*axis = halfway;
+      add_setting(between);
+    }
   }
 
   void add_setting(const Setting& setting) {
@@ -111,12 +126,8 @@ class BestFirst {
 
   /// The whole machine and its powers of two, each with the largest batch within the usual one that it divides well.
   void search_layouts() {
-    constexpr Count kTokensInUsualUpdate = Count{1} << 22U;
     const Scenario& job = space_.job();
-    const std::vector<double> landmarks = space_.batches().landmarks();
-    Count usual = landmarks.empty() ? 0 : static_cast<Count>(landmarks.back());
-    if (usual == 0 && job.workload->transformer) usual = std::max<Count>(1, kTokensInUsualUpdate / job.sequence_length);
-    if (search_.job.has("global_batch") || search_.job.has("local_batch")) usual = 0;
+    const auto usual = static_cast<Count>(search_.job.has("local_batch") ? 0 : space_.batches().largest().value_or(0));
     const std::vector<Count> powers = ladder_of_counts(1, 1, search_.most_nodes);
     std::set<Count> sizes(powers.begin(), powers.end());
     sizes.insert(search_.most_nodes);
@@ -133,6 +144,7 @@ class BestFirst {
       const Setting setting{kLargestCount, 0, nodes};
       try {
         Bounds bounds = bounds_of_tuned(search_.job.merged({keys, ""}), calibration_, seed_);
+        if (!space_.batches().contains(bounds.exact["global_batch"])) continue;
         add_filling({setting, std::move(keys), Seconds(bounds.least["time_to_train_s"])}, nodes);
       } catch (const InputError& error) {
         note_error(setting, error.what());

@@ -24,8 +24,8 @@ struct SettingSearch {
 /// An object with the `keys` to add to the job for its best setting, and the count of settings that were `simulated`.
 /// If no setting can run it has an `error` instead. It is JSON so that another process can answer it.
 ///
-/// A list of layers gets its nodes, batch, split and staging by best-first branch and bound: over a coarse ladder of
-/// node counts, and then between the best of those. A model that must be divided gets the layouts of `tune`.
+/// A list of layers gets its nodes, batch, split and staging by best-first branch and bound: over coarse ladders of
+/// nodes and batches, and then between the best of those. A model that must be divided gets the layouts of `tune`.
 Json best_setting(const SettingSearch& search, const Calibration& calibration, std::uint64_t seed);
 
 }  // namespace epochcast::studies

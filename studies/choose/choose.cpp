@@ -31,8 +31,6 @@ Choice::Choice(std::span<const Input> machines, Question question, ChooseOptions
 
   for (const Offer& offer : offers_) {
     add_machine(offer, {Goal::kFastest, Goal::kMostModels});
-    // A key with a wrong value is bad input, and no shortcoming of the offer.
-    for (const MixPart& part : question_.mix) job_of_any_size(offer.job_of(part), question_.calibration);
     upgrades_.push_back(options_.advice ? upgrades_of(offer) : std::vector<Upgrade>());
     for (const auto& [name, keys] : offer.terms.workloads.members()) {
       if (std::ranges::count(question_.mix, name, &MixPart::name) == 0 && !catalog_text("workload", name))
@@ -69,14 +67,34 @@ void Choice::complete_mix() {
                       "train_tokens",
                       part.name, tokens));
     }
-    const bool bounded = job.has("global_batch") || file->input.has("convergence") ||
-                         file->input.find("defaults").value_or(Input()).has("largest_global_batch");
-    if (!bounded) {
-      notes_.warn(
-          fmt::format("nothing says with which batches {} converges, so {}; state global_batch", part.name,
-                      workload.transformer ? "an update has up to 4 million tokens" : "any that fits is taken"));
-    }
+    check_jobs(part);
   }
+}
+
+void Choice::check_jobs(const MixPart& part) {
+  const auto fault_of = [&](const Input& job) -> std::string {
+    try {
+      SettingSpace space(job, 1, question_.calibration);
+      if (space.batches().is_guessed()) {
+        notes_.warn(
+            fmt::format("nothing says with which batches {} converges, so any up to {} is taken; state global_batch",
+                        part.name, *space.batches().largest()));
+      }
+      return "";
+    } catch (const InputError& error) {
+      refuse_mistyped_path(error.what(), job);
+      return error.what();
+    }
+  };
+  std::vector<std::string> faults;
+  for (const Offer& offer : offers_) {
+    std::string fault = fault_of(offer.job_of(part));
+    if (fault.empty()) continue;
+    if (offer.terms.workloads.has(part.name) && fault_of(part.scenario.merged(offer.machine)).empty())
+      throw InputError(fault);
+    faults.push_back(std::move(fault));
+  }
+  if (faults.size() == offers_.size()) throw InputError(faults.front());
 }
 
 void Choice::add_machine(const Offer& offer, std::vector<Goal> goals) {
@@ -105,8 +123,6 @@ std::vector<Json> Choice::answer_searches() const {
     std::ranges::move(options_.remote_searches(answers.size(), searches_.size()), std::back_inserter(answers));
     if (options_.progress) options_.progress(kTask, answers.size(), searches_.size());
   }
-  for (std::size_t i = 0; i < answers.size(); ++i)
-    refuse_mistyped_path(answers[i].value("error", ""), searches_[i].job);
   return answers;
 }
 

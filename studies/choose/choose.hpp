@@ -50,6 +50,8 @@ class Choice {
   };
 
   void complete_mix();
+  /// Refuses a key that is wrong in an offer's own file, or on every offer. Any other fault only puts its offer out.
+  void check_jobs(const MixPart& part);
   void add_machine(const Offer& offer, std::vector<Goal> goals);
   [[nodiscard]] std::vector<Json> answer_searches() const;
   [[nodiscard]] Assessment assess(const Machine& machine, std::span<const Json> answers) const;

@@ -17,13 +17,9 @@
 namespace epochcast::studies {
 namespace {
 
-double batch_of_update(const Layout& layout) {
-  return static_cast<double>(layout.global_batch()) * static_cast<double>(layout.grad_accumulation);
-}
-
-}  // namespace
-
+/// The job on one node, without the keys that suit some sizes only.
 Scenario job_of_any_size(Input job, const Calibration& calibration) {
+  check_layout_keys(job);
   for (const std::string_view key : layout_fields().keys()) {
     if (job.has(key)) job = job.with(key, nullptr, "");
   }
@@ -34,6 +30,12 @@ Scenario job_of_any_size(Input job, const Calibration& calibration) {
   Notes unused;
   return parse_scenario(job.merged({{{"nodes", 1}, {"local_batch", 1}, {"sites_used", 1}}, ""}), calibration, unused);
 }
+
+double batch_of_update(const Layout& layout) {
+  return static_cast<double>(layout.global_batch()) * static_cast<double>(layout.grad_accumulation);
+}
+
+}  // namespace
 
 std::vector<Count> ladder_of_counts(Count dense, Count steps, Count most) {
   std::vector<Count> counts;
@@ -49,6 +51,12 @@ ConvergingBatches::ConvergingBatches(const Scenario& job, const Input& workload)
     largest_ = points_.back().batch;
   }
   if (const std::optional<Count> stated = job.workload_defaults.largest_global_batch) largest_ = *stated;
+  if (largest_) return;
+  constexpr Count kTokensInUpdate = Count{1} << 22U, kFewestStepsInEpoch = 100;
+  guessed_ = true;
+  largest_ = job.workload->transformer ? std::max<Count>(1, kTokensInUpdate / job.sequence_length)
+                                       : std::max(job.train_samples / kFewestStepsInEpoch,
+                                                  job.workload_defaults.local_batch * job.platform.node.devices);
 }
 
 bool ConvergingBatches::contains(double batch) const {
@@ -110,12 +118,10 @@ std::vector<Count> SettingSpace::node_counts(Count split) const {
 }
 
 std::vector<Count> SettingSpace::local_batches(Count replicas) const {
-  constexpr Count kTimesUsualBatch = 16;
   if (stated_.has("local_batch") || stated_.has("global_batch")) return {0};
   const std::vector<double> landmarks = batches_.landmarks();
-  if (landmarks.empty()) return ladder_of_counts(8, 2, kTimesUsualBatch * job_.workload_defaults.local_batch);
   const auto workers = static_cast<double>(replicas * stated_.count_or("grad_accumulation", 1));
-  std::vector<Count> sizes = ladder_of_counts(8, 2, static_cast<Count>(landmarks.back() / workers));
+  std::vector<Count> sizes = ladder_of_counts(8, 2, static_cast<Count>(*batches_.largest() / workers));
   for (const double batch : landmarks) {
     if (batch >= workers) sizes.push_back(static_cast<Count>(batch / workers));
   }
@@ -167,8 +173,8 @@ std::optional<SettingSpace::Candidate> SettingSpace::candidate(const Setting& se
   if (!batches_.contains(batch_of_update(job.layout))) return std::nullopt;
   const bool may_cut = !job.runs_in_stages() && !stated_.has("micro_batch") && !stated_.has("grad_accumulation");
   if (may_cut && !fits(job, job.layout.local_batch)) {
-    // Where nothing says which batches converge, none is taken that needs more than one pass.
-    if (!batches_.known() && setting.local_batch > 1) return std::nullopt;
+    // Several passes are for reaching a batch that is known to converge, and gain next to nothing otherwise.
+    if (batches_.is_guessed() && setting.local_batch > 1) return std::nullopt;
     std::vector<Count> passes = divisors_of(job.layout.local_batch);
     while (passes.size() > 1 && !fits(job, passes.back())) passes.pop_back();
     keys["micro_batch"] = passes.back();

@@ -21,14 +21,17 @@ struct Setting {
   auto operator<=>(const Setting&) const = default;
 };
 
-/// The samples in an update with which a workload is known to converge: from the first of its reference points to the
-/// last, or to its `largest_global_batch`.
+/// The samples in an update with which a workload is taken to converge: from the first of its reference points to the
+/// last, or to its `largest_global_batch`. Where it states neither, a rule of thumb gives the largest.
 class ConvergingBatches {
  public:
+  /// Any batch at all.
   ConvergingBatches() = default;
-  explicit ConvergingBatches(const Scenario& job, const Input& workload);
+  ConvergingBatches(const Scenario& job, const Input& workload);
 
-  [[nodiscard]] bool known() const { return largest_.has_value(); }
+  [[nodiscard]] bool is_guessed() const { return guessed_; }
+  [[nodiscard]] bool has_smallest() const { return !points_.empty(); }
+  [[nodiscard]] std::optional<double> largest() const { return largest_; }
   [[nodiscard]] bool contains(double batch) const;
   /// The reference points and the largest batch, at which a best setting is likely to lie.
   [[nodiscard]] std::vector<double> landmarks() const;
@@ -38,6 +41,7 @@ class ConvergingBatches {
  private:
   std::vector<ReferencePoint> points_;
   std::optional<double> largest_;
+  bool guessed_ = false;
 };
 
 /// The settings that a job leaves open, on up to so many nodes. docs/choosing.md lists them.
@@ -86,9 +90,6 @@ class SettingSpace {
   std::map<PassKey, bool> fits_;
   std::map<PassKey, Seconds> least_steps_;
 };
-
-/// The job on one node, without the keys that suit some sizes only. Throws InputError if it is wrong whatever its size.
-Scenario job_of_any_size(Input job, const Calibration& calibration);
 
 /// 1 to `dense`, and then `steps` counts in each doubling, up to `most`. Both are powers of two.
 std::vector<Count> ladder_of_counts(Count dense, Count steps, Count most);

@@ -18,11 +18,6 @@ std::string_view in_words(Criterion criterion) { return kCriteriaInWords[static_
 
 std::string label_in(const Json& row) { return row["offer"]; }
 
-/// No forecast is certain, whatever its draws say.
-std::string chance_in_words(double chance) {
-  return chance > 0.99 ? "over 99%" : chance < 0.01 ? "under 1%" : fmt::format("{:.0f}%", 100 * chance);
-}
-
 /// The leader's figure over another's, from the other's ratio to the leader.
 std::string lead_over(const Json& row) {
   const auto lead = [](const Json& ratio) { return 1 / ratio.get<double>(); };
@@ -57,7 +52,10 @@ void add_flipping_price(std::vector<std::string>& sentences, const Json& first, 
 }
 
 void add_benchmarks(std::vector<std::string>& sentences, const Json& benchmarks) {
-  if (benchmarks.empty()) return;
+  if (benchmarks.empty()) {
+    sentences.emplace_back("No run of a size that a vendor could be asked for would narrow the doubt.");
+    return;
+  }
   sentences.push_back(fmt::format("Ask the vendor of {} for this benchmark first. {}.", label_in(benchmarks.front()),
                                   benchmarks.front()["task"].get<std::string>()));
   std::string chances = fmt::format("The chance that it settles the choice is {}",
@@ -98,6 +96,10 @@ void add_difference_in_software(std::vector<std::string>& sentences, const Json&
 
 }  // namespace
 
+std::string chance_in_words(double chance) {
+  return chance > 0.99 ? "over 99%" : chance < 0.01 ? "under 1%" : fmt::format("{:.0f}%", 100 * chance);
+}
+
 std::string sum_in_words(double sum) {
   if (std::abs(sum) >= 1e6)
     return fmt::format("{:.4g} {}", sum / (sum >= 1e9 ? 1e9 : 1e6), sum >= 1e9 ? "billion" : "million");
@@ -115,7 +117,8 @@ std::vector<std::string> verdict_on_offers(const Json& rows, Criterion criterion
   } else {
     add_ranking(sentences, first, rows[1], criterion);
     if (criterion == Criterion::kValue) add_flipping_price(sentences, first, rows[1]);
-    add_benchmarks(sentences, first.value("benchmarks", Json::array()));
+    if (first.contains("benchmarks") && rows[1]["ratio_interval"][0] != 1)
+      add_benchmarks(sentences, first["benchmarks"]);
     add_other_criteria(sentences, rows, criterion);
     add_difference_in_software(sentences, rows);
   }

@@ -13,7 +13,9 @@ std::vector<std::string> verdict_on_offers(const Json& rows, Criterion criterion
 /// What the whole comparison takes for granted, in sentences. A run's own defaults are in its row.
 std::vector<std::string> assumptions_of_choice(const Question& question, Criterion criterion);
 
-/// "41.0 million", or for less than that "250,000".
+/// "81%", or "over 99%": no forecast is certain, whatever its draws say.
+std::string chance_in_words(double chance);
+/// "40.95 million", or for less than that "250,000".
 std::string sum_in_words(double sum);
 
 }  // namespace epochcast::studies

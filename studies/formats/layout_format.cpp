@@ -221,6 +221,12 @@ WorkloadDefaults batch_defaults(const LayoutContext& context, const StatedLayout
 
 const SectionInfo& layout_fields() { return layout_table(); }
 
+void check_layout_keys(const Input& scenario) {
+  StatedLayout unused;
+  layout_table().read(scenario, unused);
+  parallel_fields().read(scenario, unused.parallel);
+}
+
 Layout parse_layout(const Input& scenario, const LayoutContext& context, Notes& notes) {
   StatedLayout layout;
   layout_table().read(scenario, layout);

@@ -9,6 +9,8 @@ namespace epochcast::studies {
 
 /// The keys of a scenario that parse_layout() reads.
 const SectionInfo& layout_fields();
+/// Refuses a value that is wrong by itself, whatever the other keys are.
+void check_layout_keys(const Input& scenario);
 
 /// What a layout is for.
 struct LayoutContext {

@@ -657,6 +657,9 @@ LABELS = {"schema", "description", "sources", "source", "notes", "id", "name"}
 OTHERWISE = {
     "scenario": {"extends"},  # It stands for the fields of another file.
     "stack": {"workload", "vendor", "device_kind"},  # They choose the default among the catalog's stacks.
+    # Only `choose` reads these, and test_choose.py has a case for each.
+    "offer": {"fixed_price", "yearly_cost", "fixed_power", "options", "workloads"},
+    "offer_option": {"price", "node_price", "changes"},
     "layer": {"type"},  # The label of a generic operator.
 }
 
