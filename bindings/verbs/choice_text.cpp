@@ -101,12 +101,14 @@ std::string choice_text(const Json& rows) {
   if (const Json benchmarks = rows.front().value("benchmarks", Json::array()); !benchmarks.empty()) {
     Json lines = Json::array();
     for (const Json& each : benchmarks) {
-      lines.push_back({{"offer", each["offer"]},
-                       {"workload", each["workload"]},
-                       {"measure", each["measure"]},
-                       {"nodes", each["nodes"]},
-                       {"node-hours", each["node_hours"]},
-                       {"settled by then", fmt::format("{:.0f}%", 100 * each["probability_settled"].get<double>())}});
+      for (const Json& run : each["runs"]) {
+        lines.push_back({{"workload", each["workload"]},
+                         {"offer", run["offer"]},
+                         {"measure", run["measure"]},
+                         {"nodes", run["nodes"]},
+                         {"node-hours", run["node_hours"]}});
+      }
+      lines.back()["settled by then"] = chance_in_words(each["probability_settled"]);
     }
     text += "\nBenchmarks to ask of the vendors:\n" + format_table(lines);
   }

@@ -17,7 +17,7 @@ namespace {
 
 constexpr auto kAcceptanceColumns = std::to_array<std::string_view>(
     {"test", "figure", "expected", "tolerance_percent", "workload", "nodes", "devices", "instances", "global_batch",
-     "settings", "steps_per_epoch", "op", "ranks", "bytes", "tier", "access", "notes"});
+     "settings", "steps_per_epoch", "op", "ranks", "bytes", "tier", "access"});
 constexpr auto kAcceptedFigures = std::to_array<std::string_view>(
     {"time_to_train_s", "train_epoch_s", "step_s", "staging_s", "eval_s", "time_us", "bandwidth_bytes_per_s"});
 
@@ -79,12 +79,27 @@ std::string size_in_words(const Input& row) {
   return parts.empty() ? "no size" : fmt::format("{}", fmt::join(parts, " "));
 }
 
+/// Other columns are the user's own, but one that is a slip of the pen away from ours would let any run match.
+void refuse_slips(const Input& line) {
+  for (const auto& [column, cell] : line.members()) {
+    if (column == "notes" || std::ranges::count(kAcceptanceColumns, column) > 0) continue;
+    if (const std::string_view meant = nearest_name(column, kAcceptanceColumns); !meant.empty())
+      cell.fail(fmt::format("unknown column; did you mean {}?", quoted(meant)));
+  }
+}
+
+double percent_in(const Input& cell) {
+  std::string text = cell.text();
+  if (text.ends_with('%')) text.pop_back();
+  return Input(text, cell.where()).number(Sign::kNotNegative);
+}
+
 Json check_line(const Input& line, std::span<const Input> measured, Json& missed) {
   constexpr std::size_t kMostSizesNamed = 3;
-  line.allow(kAcceptanceColumns);
+  refuse_slips(line);
   const std::string_view figure = kAcceptedFigures[line.at("figure").choice(kAcceptedFigures)];
   const double expected = line.at("expected").number();
-  const double tolerance = line.at("tolerance_percent").number(Sign::kNotNegative);
+  const double tolerance = percent_in(line.at("tolerance_percent"));
   if (is_rate(figure) && tolerance >= 100) line.fail("tolerance_percent", "must be below 100, or any rate would pass");
   if (!line.has("workload") && !line.has("op") && !line.has("access"))
     line.fail("workload", "is missing; a line needs that, or `op` or `access`");

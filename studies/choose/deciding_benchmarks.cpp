@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <optional>
 
 #include "core/interval.hpp"
 #include "studies/choose/odds.hpp"
@@ -24,20 +25,61 @@ const ChosenRun& deciding_run(const Assessment& offer, std::size_t workload) {
   return scores.fastest ? *scores.fastest : *scores.full_machine;
 }
 
-const Json& stack_on(const Assessment& offer, std::size_t workload) {
-  return deciding_run(offer, workload).answer.result["stack"];
+/// The most useful run of one workload that a vendor could be asked for, if any is useful.
+std::optional<Suggestion> run_for_vendor(const ChosenRun& run, const ChosenRun& of_rival, const Question& question) {
+  // A vendor can be asked for one of the many small instances, but hardly for a job on the whole machine.
+  constexpr Count kNodesOfVendor = 32;
+  const Count nodes = run.answer.result["nodes"];
+  const SuggestOptions options{.most_nodes = std::max(std::min(nodes, kNodesOfVendor), nodes / 4),
+                               .field = "time_to_train_s",
+                               .simulation = {.seed = question.seed}};
+  Notes unused;
+  std::vector<Suggestion> suggestions;
+  try {
+    suggestions = ranked_suggestions(run.scenario, question.calibration, options, unused);
+  } catch (const InputError&) {
+    return std::nullopt;  // Its time is in no doubt.
+  }
+  // How quickly one code converges is the same on both machines, and so decides nothing.
+  if (run.answer.result["stack"] == of_rival.answer.result["stack"])
+    std::erase_if(suggestions, [](const Suggestion& each) { return each.expected.front().has("epochs"); });
+  return suggestions.empty() ? std::nullopt : std::optional(std::move(suggestions.front()));
 }
 
-struct VendorBenchmark {
-  Suggestion suggestion;
-  double variance = INFINITY;  ///< Of the gap between the offers, if this alone were measured.
+/// One workload's runs on the two offers.
+struct VendorRuns {
+  Json report;
+  std::vector<Suggestion> runs;
+  double variance = 0;  ///< Of the gap between the offers, if these alone were measured.
+
+  [[nodiscard]] Calibration added_to(Calibration calibration) const {
+    for (const Suggestion& run : runs) calibration = after_measuring(calibration, run.expected);
+    return calibration;
+  }
 };
+
+VendorRuns runs_for_vendors(const std::array<Assessment, 2>& pair, std::size_t workload, const Question& question) {
+  VendorRuns asked{{{"workload", question.mix[workload].name}, {"runs", Json::array()}}};
+  for (std::size_t side = 0; side < pair.size(); ++side) {
+    std::optional<Suggestion> run =
+        run_for_vendor(deciding_run(pair[side], workload), deciding_run(pair[1 - side], workload), question);
+    if (!run) continue;
+    Json& report = asked.report["runs"].emplace_back(Json{{"offer", pair[side].offer().label}});
+    for (const char* key : {"measure", "nodes", "node_hours", "task", "what", "command", "then"})
+      report[key] = run->row[key];
+    asked.runs.push_back(*std::move(run));
+  }
+  return asked;
+}
 
 }  // namespace
 
 Json deciding_benchmarks(const Assessment& leader, const Assessment& rival, const Question& question,
                          Criterion criterion, const Progress& progress) {
   constexpr double kLikelyEnough = 0.8, kLeastNarrowing = 0.99;
+  const Traced gap = leader.merit(criterion) - rival.merit(criterion);
+  const double now = question.calibration.tracing_doubt("runs").variance(gap);
+  if (now == 0) return Json::array();
   const std::array pair{with_deciding_runs(leader, question, criterion),
                         with_deciding_runs(rival, question, criterion)};
   const auto variance_under = [&](const Calibration& calibration) {
@@ -45,53 +87,28 @@ Json deciding_benchmarks(const Assessment& leader, const Assessment& rival, cons
     parallel_for(again.size(), [&](std::size_t i) { again[i].predict_again(calibration); });
     return calibration.tracing_doubt("runs").variance(again[0].merit(criterion) - again[1].merit(criterion));
   };
-  const Traced gap = leader.merit(criterion) - rival.merit(criterion);
-  const double now = question.calibration.tracing_doubt("runs").variance(gap);
 
-  std::vector<VendorBenchmark> candidates(2 * question.mix.size());
-  const auto weigh = [&](std::size_t i) {
-    const Assessment& offer = pair[i % 2];
-    const ChosenRun& run = deciding_run(offer, i / 2);
-    // A vendor can be asked for one of the many small instances, but hardly for a job on the whole machine.
-    constexpr Count kNodesOfVendor = 32;
-    const Count nodes = run.answer.result["nodes"];
-    const SuggestOptions options{.most_nodes = std::max(std::min(nodes, kNodesOfVendor), nodes / 4),
-                                 .field = "time_to_train_s",
-                                 .simulation = {.seed = question.seed}};
-    Notes unused;
-    std::vector<Suggestion> suggestions;
-    try {
-      suggestions = ranked_suggestions(run.scenario, question.calibration, options, unused);
-    } catch (const InputError&) {
-      return;  // Its time is in no doubt.
-    }
-    // How quickly one code converges is the same on both machines, and so decides nothing.
-    if (stack_on(pair[0], i / 2) == stack_on(pair[1], i / 2))
-      std::erase_if(suggestions, [](const Suggestion& each) { return each.expected.front().has("epochs"); });
-    if (suggestions.empty()) return;
-    VendorBenchmark& candidate = candidates[i] = {std::move(suggestions.front())};
-    candidate.variance = variance_under(after_measuring(question.calibration, candidate.suggestion.expected));
-    candidate.suggestion.row.update({{"offer", offer.offer().label}, {"workload", question.mix[i / 2].name}});
+  std::vector<VendorRuns> candidates(question.mix.size());
+  const auto weigh = [&](std::size_t workload) {
+    VendorRuns& candidate = candidates[workload] = runs_for_vendors(pair, workload, question);
+    candidate.variance = variance_under(candidate.added_to(question.calibration));
   };
   parallel_for(candidates.size(), weigh, 0, progress, "weighing benchmarks");
-  std::erase_if(candidates, [&](const VendorBenchmark& each) { return !(each.variance < kLeastNarrowing * now); });
-  std::ranges::stable_sort(candidates, {}, &VendorBenchmark::variance);
+  std::ranges::stable_sort(candidates, {}, &VendorRuns::variance);
 
   Json benchmarks = Json::array();
   Calibration measured = question.calibration;
   double variance = now;
-  for (const auto& [suggestion, alone] : candidates) {
-    const Calibration further = after_measuring(measured, suggestion.expected);
-    const double left = benchmarks.empty() ? alone : variance_under(further);
-    if (left >= kLeastNarrowing * variance) continue;
+  for (const VendorRuns& candidate : candidates) {
+    const Calibration further = candidate.added_to(measured);
+    const double left = benchmarks.empty() ? candidate.variance : variance_under(further);
+    if (candidate.runs.empty() || left >= kLeastNarrowing * variance) continue;
     measured = further;
     variance = left;
-    Json& benchmark = benchmarks.emplace_back(Json::object());
-    for (const char* key : {"offer", "workload", "measure", "nodes", "node_hours", "task", "what", "command", "then"})
-      benchmark[key] = suggestion.row[key];
     const double chance = chance_of_settling(gap.value(), now, variance);
-    benchmark["ratio_interval_after"] = ninety_percent_interval(std::exp(gap.value()), variance);
-    benchmark["probability_settled"] = chance;
+    benchmarks.emplace_back(candidate.report)
+        .update({{"ratio_interval_after", ninety_percent_interval(std::exp(gap.value()), variance)},
+                 {"probability_settled", chance}});
     if (chance >= kLikelyEnough) break;
   }
   return benchmarks;

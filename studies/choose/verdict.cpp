@@ -56,15 +56,39 @@ void add_benchmarks(std::vector<std::string>& sentences, const Json& benchmarks)
     sentences.emplace_back("No run of a size that a vendor could be asked for would narrow the doubt.");
     return;
   }
-  sentences.push_back(fmt::format("Ask the vendor of {} for this benchmark first. {}.", label_in(benchmarks.front()),
-                                  benchmarks.front()["task"].get<std::string>()));
-  std::string chances = fmt::format("The chance that it settles the choice is {}",
-                                    chance_in_words(benchmarks.front()["probability_settled"]));
+  const Json& first = benchmarks.front();
+  std::string request = fmt::format("Ask for a benchmark of {} first.", first["workload"].get<std::string>());
+  for (const Json& run : first["runs"])
+    request += fmt::format(" Of the vendor of {}: {}.", label_in(run), run["task"].get<std::string>());
+  request +=
+      fmt::format(" The chance that this settles the choice is {}", chance_in_words(first["probability_settled"]));
   if (benchmarks.size() > 1) {
-    chances += fmt::format(", and {} with all {} that are listed",
+    request += fmt::format(", and {} with all {} workloads that are listed",
                            chance_in_words(benchmarks.back()["probability_settled"]), benchmarks.size());
   }
-  sentences.back() += fmt::format(" {}.", chances);
+  sentences.push_back(request + '.');
+}
+
+/// Offers are ranked as they are quoted. This names each option within the limits that would do better than the first.
+void add_better_options(std::vector<std::string>& sentences, const Json& rows, Criterion criterion) {
+  constexpr double kWorthSaying = 1.005;
+  for (const Json& row : rows) {
+    const auto score = [&](const Json& machine) {
+      const bool allowed = !machine.contains("error") && machine["within_limits"] == true;
+      return allowed ? row.value("ratio", 0.0) *
+                           (1 + machine[criterion == Criterion::kValue ? "value_gain" : "gain"].get<double>())
+                     : 0;
+    };
+    for (const Json& option : row.value("upgrades", Json::array())) {
+      if (!option.contains("paid_in_nodes")) continue;
+      const Json& machine = score(option) >= score(option["paid_in_nodes"]) ? option : option["paid_in_nodes"];
+      if (score(machine) < kWorthSaying) continue;
+      sentences.push_back(
+          fmt::format("With the option \"{}\" and {} nodes, {} would score {:.2f} times what {} does as quoted.",
+                      option["name"].get<std::string>(), machine["nodes"].dump(), label_in(row), score(machine),
+                      &row == &rows.front() ? "it" : label_in(rows.front())));
+    }
+  }
 }
 
 void add_other_criteria(std::vector<std::string>& sentences, const Json& rows, Criterion criterion) {
@@ -122,6 +146,7 @@ std::vector<std::string> verdict_on_offers(const Json& rows, Criterion criterion
     add_other_criteria(sentences, rows, criterion);
     add_difference_in_software(sentences, rows);
   }
+  add_better_options(sentences, rows, criterion);
   for (const Json& row : rows) {
     if (row.contains("error"))
       sentences.push_back(fmt::format("{} is out: {}.", label_in(row), row["error"].get<std::string>()));

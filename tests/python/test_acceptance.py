@@ -85,7 +85,7 @@ def test_real_logs_set_the_exit_status(log, line, measured, tmp_path):
 
 
 def test_steps_stand_for_an_epoch_and_the_median_run_counts(tmp_path):
-    (tmp_path / "table.csv").write_text(HEADER + "run,train_epoch_s,100,10,resnet50,2,64,1000,,,")
+    (tmp_path / "table.csv").write_text("remarks," + HEADER + "agreed,run,train_epoch_s,100,10%,resnet50,2,64,1000,,,")
     runs = [
         {"workload": "resnet50", "devices": 4, "nodes": 2, "local_batch": 16, "step_ms": ms} for ms in (90, 105, 500)
     ]

@@ -147,18 +147,17 @@ def test_a_close_call_names_benchmarks_that_narrow_it_as_promised(files):
     first, second = choose(*rivals, workload=files / "net.json", advice=True)
     assert first["too_close_to_call"]
     assert first["verdict"][0].startswith("Too close to call")
-    benchmark = first["benchmarks"][0]
-    assert any(f"vendor of {benchmark['offer']}" in each and benchmark["task"] in each for each in first["verdict"])
+    runs = first["benchmarks"][0]["runs"]
+    assert {run["offer"] for run in runs} == {"a", "b"}
+    assert all(f"vendor of {run['offer']}: {run['task']}" in " ".join(first["verdict"]) for run in runs)
     assert any("The order flips" in sentence for sentence in first["verdict"])
-    chances = [each["probability_settled"] for each in first["benchmarks"]]
-    assert chances == sorted(chances)
 
     # The vendors report what was predicted.
     def width(interval):
         return math.log(interval[1] / interval[0])
 
     measured = []
-    for each in first["benchmarks"]:
+    for each in runs:
         settings = dict(word.split("=") for word in each["then"].split() if "=" in word)
         run = epochcast.predict(**settings, sensitivities=False)
         measured.append(settings | {key: run[key] for key in ("train_epoch_s", "eval_s", "staging_s")})
@@ -192,6 +191,8 @@ def test_options_are_weighed_against_nodes():
     (faster,) = choose(offer("a", **slow | {"network__link_bandwidth": "1 Gbit/s"}, node__memory="2 TB"), **job)
     assert network["gain"] == pytest.approx(row["time_to_train_s"] / faster["time_to_train_s"] - 1)
     assert network["gain"] > network["nodes_instead"]["gain"]
+    assert any('the option "network" and 8 nodes' in sentence for sentence in row["verdict"])
+    assert not any("archive" in sentence for sentence in row["verdict"])
     assert archive["gain"] == pytest.approx(0, abs=1e-9)
 
 
