@@ -42,7 +42,9 @@ def main() -> None:
         at_once = harness.run("compare", *OFFERS, "--mix", "mlperf-hpc", "--budget", 41e6, repeats=1, memory=False)
     baseline = f"{at_once.seconds:.0f} s for `compare --budget`, with one setting each"
     harness.report("three offers, with the page", f"{whole.seconds:.0f} s", baseline, "60 s", whole.seconds < 60)
-    harness.report("its memory, with the page's process", f"{whole.megabytes:.0f} MB", "", "1 GB", whole.megabytes < 1000)
+    harness.report(
+        "its memory, with the page's process", f"{whole.megabytes:.0f} MB", "", "1 GB", whole.megabytes < 1000
+    )
     harness.report("the ranking alone", f"{ranking.seconds:.0f} s")
     for offer in OFFERS if arguments.sweep else ():
         against_every_count_of_nodes(offer, next(row for row in whole.result if row["offer"].startswith(offer.stem)))

@@ -11,6 +11,7 @@
 #include "core/input/text.hpp"
 #include "studies/choose/acceptance_table.hpp"
 #include "studies/choose/choose.hpp"
+#include "studies/formats/named_files.hpp"
 #include "studies/formats/run_format.hpp"
 #include "studies/formats/workload_format.hpp"
 
@@ -32,36 +33,54 @@ Input with_assignments(Input scenario, const Input& arguments, bool of_machine) 
   return scenario;
 }
 
-std::vector<Input> offered_machines(const Input& arguments) {
+/// The scenario that `reference` is, if it is one: an object or a file that states `key`, or extends a file that does.
+std::optional<Input> as_scenario(const Input& reference, std::string_view key) {
+  const auto contents_of = [](const Input& named) {
+    std::error_code ignored;
+    const bool is_file =
+        named.is_text() && named.text().ends_with(".json") && std::filesystem::is_regular_file(named.path(), ignored);
+    return is_file ? Input::parse(read_file(named.path(), kLargestJsonBytes), named.path(),
+                                  std::filesystem::path(named.path()).parent_path())
+                   : named;
+  };
+  Input link = contents_of(reference);
+  for (int depth = 0; depth < kLongestExtendsChain && link.is_object() && !link.has(key) && link.has("extends");
+       ++depth)
+    link = contents_of(link.at("extends"));
+  if (!link.is_object() || !link.has(key)) return std::nullopt;
+  return resolve(reference, "scenario");
+}
+
+/// A scenario stands for its machine.
+Input machine_of(const Input& offer, Notes& notes) {
+  const std::optional<Input> scenario = as_scenario(offer, "platform");
+  if (!scenario) return {Json{{"platform", offer.json()}}, offer.is_object() ? offer.where() : ""};
+  notes.warn(fmt::format("{} is a scenario, of which only the machine is taken",
+                         offer.is_text() ? offer.text() : offer.where()));
+  Json machine = {{"platform", with_files_written_out(scenario->at("platform"), "platform")}};
+  if (const auto device = scenario->find("device")) machine["device"] = with_files_written_out(*device, "device");
+  return {std::move(machine), scenario->at("platform").where()};
+}
+
+std::vector<Input> offered_machines(const Input& arguments, Notes& notes) {
   const Input given = arguments.find("offers").value_or(Input(Json::array(), ""));
   const std::vector<Input> listed = given.is_list() ? given.items() : std::vector{given};
   if (listed.empty()) throw InputError("choose needs offers: name their platform files");
   if (listed.size() > kMostOffers) given.fail(fmt::format("are more than the limit of {}", kMostOffers));
   std::vector<Input> machines;
-  for (const Input& offer : listed) {
-    const std::string origin = offer.is_object() ? fmt::format("offer {}", machines.size() + 1) : "";
-    machines.push_back(with_assignments(Input(Json{{"platform", offer.json()}}, origin), arguments, true));
-  }
+  machines.reserve(listed.size());
+  for (const Input& offer : listed) machines.push_back(with_assignments(machine_of(offer, notes), arguments, true));
   return machines;
 }
 
 /// `reference` is a workload, or a scenario that names one.
 MixPart mix_part(const Input& reference, double weight, const Input& arguments) {
-  std::error_code ignored;
-  const bool is_file = reference.is_text() && reference.text().ends_with(".json") &&
-                       std::filesystem::is_regular_file(reference.path(), ignored);
-  const Input contents =
-      is_file ? Input::parse(read_file(reference.path(), kLargestJsonBytes), reference.path()) : reference;
-  const auto extends_scenario = [&] {
-    const std::optional<Input> base = contents.find("extends");
-    return base && base->is_text() && base->text().ends_with(".json") && is_file &&
-           resolve(load_file(reference.path()), "scenario").has("workload");
-  };
   MixPart part{.weight = weight, .scenario = Input(Json{{"workload", reference.json()}}, "--mix")};
-  if (contents.is_object() && (contents.has("workload") || extends_scenario())) {
-    part.scenario = resolve(is_file ? load_file(reference.path()) : reference, "scenario");
+  if (const std::optional<Input> scenario = as_scenario(reference, "workload")) {
+    part.scenario = *scenario;
     for (const char* key : {"platform", "device", "prices"}) part.scenario = part.scenario.with(key, nullptr, "");
-    part.name = part.scenario.text_or("id", is_file ? std::filesystem::path(reference.path()).stem().string() : "");
+    part.name =
+        scenario->text_or("id", reference.is_text() ? std::filesystem::path(reference.text()).stem().string() : "");
   }
   part.scenario = with_assignments(part.scenario, arguments, false);
   if (part.name.empty()) part.name = load_workload(part.scenario.at("workload"))->workload.name;
@@ -101,7 +120,7 @@ Question question_of(const Input& arguments, Notes& notes) {
 }
 
 Json run_choose(const Input& arguments, Session& session) {
-  const std::vector<Input> machines = offered_machines(arguments);
+  const std::vector<Input> machines = offered_machines(arguments, session.notes);
   const Question question = question_of(arguments, session.notes);
   ChooseOptions options{.advice = arguments.flag_or("advice", true),
                         .threads = threads_argument(arguments),

@@ -33,11 +33,36 @@ void cut_to_limits(Offer& offer, const Question& question) {
   }
 }
 
+/// Empty for a platform that was given by name, or written out.
+std::string file_stem_of(const Input& machine) {
+  Input reference = machine.at("platform");
+  if (reference.is_object() && !reference.has("name") && reference.has("extends")) reference = reference.at("extends");
+  const std::filesystem::path path = reference.is_text() ? reference.text() : "";
+  return path.extension() == ".json" ? path.stem().string() : "";
+}
+
+/// Offers that share a name take that of their file too, and if they still do, a number.
+void tell_apart(std::vector<Offer>& offers) {
+  std::map<std::string, int> users;
+  for (const Offer& offer : offers) ++users[offer.label];
+  for (Offer& offer : offers) {
+    const std::string stem = file_stem_of(offer.machine);
+    if (users[offer.label] > 1 && !stem.empty() && stem != offer.label) offer.label += fmt::format(" ({})", stem);
+  }
+  std::ranges::sort(offers, {}, [](const Offer& offer) {
+    return std::pair(offer.label, compact_json(with_files_written_out(offer.machine, "")));
+  });
+  std::map<std::string, int> seen;
+  for (Offer& offer : offers) {
+    if (const int number = ++seen[offer.label]; number > 1) offer.label += fmt::format(" ({})", number);
+  }
+}
+
 Offer offer_of(const Input& machine, const Question& question) {
   const Input file = resolve(machine.at("platform"), "platform");
   Offer offer{.machine = machine, .platform = scenario_platform(machine), .terms = parse_offer_terms(file)};
-  const std::filesystem::path origin = file.at("nodes").where().substr(0, file.at("nodes").where().rfind(':'));
-  offer.label = !file.has("name") && origin.extension() == ".json" ? origin.stem().string() : offer.platform.name;
+  const std::string stem = file_stem_of(machine);
+  offer.label = file.has("name") || stem.empty() ? offer.platform.name : stem;
   if (!offer.has_price() && (question.budget || !offer.terms.options.empty() || offer.terms.fixed_price > 0)) {
     file.at("node").fail("price", fmt::format("is missing, and {} needs it; state the price of one node of {}",
                                               question.budget ? "--budget" : "the rest of the offer", offer.label));
@@ -93,13 +118,7 @@ Input Offer::job_of(const MixPart& part) const {
 std::vector<Offer> offers_of(std::span<const Input> machines, const Question& question) {
   std::vector<Offer> offers;
   for (const Input& machine : machines) offers.push_back(offer_of(machine, question));
-  std::ranges::sort(offers, {}, [](const Offer& offer) {
-    return std::pair(offer.label, compact_json(with_files_written_out(offer.machine, "")));
-  });
-  std::map<std::string, int> seen;
-  for (Offer& offer : offers) {
-    if (const int number = ++seen[offer.label]; number > 1) offer.label += fmt::format(" ({})", number);
-  }
+  tell_apart(offers);
   return offers;
 }
 

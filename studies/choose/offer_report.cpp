@@ -103,6 +103,9 @@ void report_caveats(Json& row, const Assessment& assessment, const Question& que
     for (const ChosenRun* run : {&*scores.fastest, &*scores.full_machine}) {
       for (const std::string warning : run->answer.result["warnings"])
         workloads_by_warning[warning].insert(question.mix[w].name);
+      if (run->answer.result["time_to_train_s"] > question.prices.lifetime.value())
+        workloads_by_warning["a chosen run is longer than the machine's life; set a deadline"].insert(
+            question.mix[w].name);
     }
   }
   row["unverified"] = unverified.warnings;

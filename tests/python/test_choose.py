@@ -72,6 +72,19 @@ def test_equal_offers_get_equal_shares(names):
     assert rows[0]["benchmarks"] == []
 
 
+def test_offers_that_share_a_name_are_told_apart_by_their_files(files):
+    for name, nodes in (("large", 8), ("small", 4)):
+        (files / f"{name}.json").write_text(json.dumps({"schema": 1, "extends": "a.json", "nodes": nodes}))
+    rows = choose(files / "small.json", files / "large.json", by="throughput")
+    assert [(row["platform"], row["offer"]) for row in rows] == [("a", "a (large)"), ("a", "a (small)")]
+
+
+def test_a_scenario_stands_for_its_machine(files):
+    (files / "job.json").write_text(json.dumps({"schema": 1, "platform": "a.json", "workload": "deepcam", "nodes": 2}))
+    with pytest.warns(epochcast.PredictionWarning, match="only the machine is taken"):
+        assert choose(files / "job.json") == choose(files / "a.json")
+
+
 def test_the_same_machine_for_less_is_surely_the_better():
     first, _ = choose(offer("dear"), offer("cheap", node__price=49_500))
     assert (first["platform"], first["probability_best"]) == ("cheap", 1)
