@@ -73,7 +73,7 @@ class Call:
         return max(self.probability, 1 - self.probability)
 
     def stated_given_gap(self, gap: Gap) -> float:
-        """The same, once it is known that the runs differ by that much. That rules out the near ties, on which it errs."""
+        """The same, once it is known that the runs differ by that much, which rules out the near ties."""
         low, high = map(math.log, gap)
         below = self.log_ratio.cdf
         ahead, behind = below(high) - below(low), below(-low) - below(-high)
@@ -189,7 +189,7 @@ def all_calls(gap: Gap, most_machines: int, with_transformers: bool) -> list[Cal
 
 
 def ordered_by_peak(call: Call) -> float:
-    """The baseline goes by the devices' peak arithmetic, and then their memory bandwidth. It guesses at equal devices."""
+    """The baseline: by the devices' peak arithmetic, then by their memory bandwidth, and else by a coin."""
 
     def data_sheet(run: Run) -> tuple[float, ...]:
         device = epochcast.show(run.cells["device"])

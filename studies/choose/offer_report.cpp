@@ -36,11 +36,7 @@ Json report_chosen_run(const ChosenRun& run) {
   report["breakdown"] = {{"step", result["breakdown"]["step"]}, {"run", result["breakdown"]["run"]}};
   report["settings"] = run.settings_in_words();
   report["explanation"] = explain_limit(result);
-  Json& chosen = report["chosen"] = Json::object();
-  for (const auto& [key, value] : run.scenario.members()) {
-    if (std::ranges::count(job_fields().keys(), key) == 0)
-      chosen[key] = with_files_written_out(value, kind_named_by(key));
-  }
+  report["chosen"] = keys_of_job(run.scenario);
   report["simulated"] = run.simulated;
   return report;
 }
@@ -118,6 +114,15 @@ void report_caveats(Json& row, const Assessment& assessment, const Question& que
 }
 
 }  // namespace
+
+Json keys_of_job(const Input& scenario) {
+  static const SectionInfo subjects = job_fields();
+  Json keys = Json::object();
+  for (const auto& [key, value] : scenario.members()) {
+    if (std::ranges::count(subjects.keys(), key) == 0) keys[key] = with_files_written_out(value, kind_named_by(key));
+  }
+  return keys;
+}
 
 Json report_offer(const Assessment& assessment, const Question& question) {
   const Offer& offer = assessment.offer();

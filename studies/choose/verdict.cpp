@@ -7,6 +7,8 @@
 #include <nlohmann/json.hpp>
 
 #include "studies/choose/odds.hpp"
+#include "studies/choose/offer_report.hpp"
+#include "studies/tune/layout_space.hpp"
 
 namespace epochcast::studies {
 namespace {
@@ -176,9 +178,14 @@ std::vector<std::string> assumptions_of_choice(const Question& question, Criteri
                   economy(prices, {}, 0, unused).kwh_price, prices.kwh ? "" : " (a placeholder)", prices.pue),
       "The whole-life cost is the purchase, the upkeep and the electricity, without discounting. Storage, switches and "
       "support count only as far as an offer states them.",
-      "Each workload takes the best of the settings that converge and fit, as if its code could run them all. Its "
+      "Each workload takes the best of the open settings that converge and fit, as if its code could run them all. Its "
       "instances start together, and again when the last has finished.",
       "An offer's own figures are taken as its vendor states them."};
+  for (const MixPart& part : question.mix) {
+    Json held = keys_of_job(part.scenario);
+    held.erase("prices");
+    if (!held.empty()) sentences.push_back(fmt::format("For {} these are held: {}.", part.name, settings_text(held)));
+  }
   if (question.budget || question.power_limit) {
     std::vector<std::string> limits;
     if (question.budget) limits.push_back("a purchase of " + sum_in_words(*question.budget));

@@ -153,8 +153,9 @@ def test_no_text_overlaps_or_leaves_a_phones_screen(name, made, browser):
     pictures = browser.execute_script("""
         const box = e => e.getBoundingClientRect().toJSON();
         const upright = e => Math.abs(e.getCTM().a * e.getCTM().b) < 1e-6;
-        return [...document.querySelectorAll('svg')].map(svg =>
-          [box(svg), [...svg.querySelectorAll('text')].filter(e => e.textContent.trim() && upright(e)).map(e => [e.textContent, box(e)])]);
+        const texts = svg => [...svg.querySelectorAll('text')].filter(e => e.textContent.trim() && upright(e));
+        const pictures = [...document.querySelectorAll('svg')];
+        return pictures.map(svg => [box(svg), texts(svg).map(e => [e.textContent, box(e)])]);
     """)
     slack = 2  # A line's box is a little taller than its letters.
     for frame, texts in pictures:

@@ -1,5 +1,6 @@
 """The offers of choose(). Each picture is narrow enough for a phone, and names the offers on its axis."""
 
+import re
 import textwrap
 from typing import Any
 
@@ -73,7 +74,7 @@ def scores(figure: Picture, rows: pd.DataFrame, field: str | None) -> None:
     offers = _offers_in(rows)
     if field not in _RUNS:
         raise InputError(f'field: "{field}" is no score; there are {", ".join(_RUNS)}')
-    workloads = [column[len("mix.") : -len(".weight")] for column in rows.filter(regex=r"(?s)^mix\..*\.weight$")]
+    workloads = [match[1] for column in rows.columns if (match := re.fullmatch(r"(?s)mix\.(.*)\.weight", column))]
     labels = [label for workload in workloads for label in (_label(workload), *offers)]
     fastest = _RUNS[field] == "fastest"
     axes = _axes_for(figure, labels, "Time to train one model" if fastest else "Models a minute on the full machine")

@@ -25,7 +25,7 @@ _TEMPLATES.globals["as_text"] = as_text
 
 def _python_call(verb: str, arguments: dict[str, Any]) -> str:
     """For arguments that the command line cannot say, such as a platform that is a dict."""
-    listed = next((arguments[key] for key in ("offers", "scenarios", "tables") if key in arguments), [])
+    listed: list[Any] = next((arguments[key] for key in ("offers", "scenarios", "tables") if key in arguments), [])
     keywords = {key: value for key, value in arguments.items() if value is not listed and value is not False}
     parts = [*map(repr, listed), *(f"{'with_' if key == 'with' else key}={value!r}" for key, value in keywords.items())]
     return f"epochcast.{verb}(\n" + "".join(f"    {part},\n" for part in parts) + ")"
