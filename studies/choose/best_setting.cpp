@@ -131,7 +131,7 @@ class BestFirst {
     const std::vector<Count> powers = ladder_of_counts(1, 1, search_.most_nodes);
     std::set<Count> sizes(powers.begin(), powers.end());
     sizes.insert(search_.most_nodes);
-    if (space_.holds_nodes()) sizes = {space_.coarse_settings().front().nodes};
+    if (space_.holds_nodes()) sizes = {space_.held_nodes()};
     for (const Count nodes : sizes) {
       Json keys = space_.holds_nodes() ? Json::object() : Json{{"nodes", nodes}};
       // Tensor and context degrees are powers of two, so the odd part of the devices mostly goes to the replicas.

@@ -100,9 +100,14 @@ Count SettingSpace::replicas_on(Count nodes, Count split) const {
       1, (devices - stated_.count_or("eval_devices", 0, 0)) / split / stated_.count_or("pipeline_parallel", 1));
 }
 
+Count SettingSpace::held_nodes() const {
+  const Count per_node = job_.platform.node.devices;
+  return stated_.count_or("nodes", (stated_.count_or("devices", 1) + per_node - 1) / per_node);
+}
+
 std::vector<Count> SettingSpace::node_counts(Count split) const {
   const Count per_node = job_.platform.node.devices;
-  if (holds_nodes()) return {stated_.count_or("nodes", (stated_.count_or("devices", 1) + per_node - 1) / per_node)};
+  if (holds_nodes()) return {held_nodes()};
   const std::vector<Count> ladder = ladder_of_counts(32, 4, most_nodes_);
   std::set<Count> counts(ladder.begin(), ladder.end());
   // Equal parts of the machine, whole fabric domains, and the counts that make up a landmark or the stated batch.

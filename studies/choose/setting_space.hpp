@@ -63,6 +63,8 @@ class SettingSpace {
   [[nodiscard]] const Scenario& job() const { return job_; }
   [[nodiscard]] ConvergingBatches& batches() { return batches_; }
   [[nodiscard]] bool holds_nodes() const { return stated_.has("nodes") || stated_.has("devices"); }
+  /// Those that the job states, or needs for the devices that it states.
+  [[nodiscard]] Count held_nodes() const;
 
   /// With every count of nodes up to 32, and beyond that with four in each doubling and those at a landmark.
   [[nodiscard]] std::vector<Setting> coarse_settings() const;

@@ -235,7 +235,9 @@ Input LayoutSpace::scenario_of(const Layout& layout) const { return stated_.merg
 std::string settings_text(const Json& keys) {
   std::vector<std::string> settings;
   for (const auto& [key, value] : keys.items()) {
-    const std::string text = value.is_boolean() ? (value == true ? "yes" : "no") : Input(value, "").text();
+    const std::string text = value.is_boolean()      ? (value == true ? "yes" : "no")
+                             : value.is_structured() ? compact_json(value)
+                                                     : Input(value, "").text();
     settings.push_back(fmt::format("{}={}", key, text));
   }
   return fmt::to_string(fmt::join(settings, " "));

@@ -39,7 +39,7 @@ def full_sweep(machine, nodes=None, **keys):
 
 
 def runs_of(machine, **options):
-    (row,) = epochcast.choose(machine, workload=NET, advice=False, **options).to_dict("records")
+    (row,) = epochcast.choose(machine, advice=False, **{"workload": NET} | options).to_dict("records")
     return {key.removeprefix("mix.net."): value for key, value in row.items()}
 
 
@@ -80,7 +80,8 @@ def test_a_stated_key_is_held():
     chosen = runs_of(offer("a"), global_batch=192, staging="none")
     assert chosen["fastest.global_batch"] == chosen["full_machine.global_batch"] == 192
     assert chosen["fastest.staging"] == chosen["full_machine.staging"] == "none"
-    chosen = runs_of(offer("a"), devices=6)
+    chosen = runs_of(offer("a"), devices=6, sync={"overlap": False})
+    assert 'For net these are held: devices=6 sync={"overlap":false}.' in chosen["assumptions"]
     assert (chosen["fastest.nodes"], chosen["full_machine.instances"]) == (3, 2)
 
 
@@ -88,6 +89,14 @@ def test_a_small_device_reaches_a_converging_batch_in_several_passes():
     device = {"like": "a100-sxm4-40gb", "name": "small", "memory": "100 MB"}
     chosen = runs_of(offer("a", nodes=1, node__devices=1, node__device=device), model_parallel=1)
     assert chosen["fastest.global_batch"] >= 16 > chosen["fastest.chosen.micro_batch"]
+
+
+def test_a_list_of_layers_that_fits_no_device_is_divided():
+    layers = [{"op": "dense", "features": 16384, "repeat": 16}]
+    workload = NET | {"input": [16384], "layers": layers}
+    chosen = runs_of(offer("a"), workload=workload)
+    assert chosen["fastest.memory_bytes"] < 43e9 < 16 * 16384**2 * 12
+    assert chosen["fastest.chosen.pipeline_parallel"] > 1 or chosen["fastest.chosen.sharding"] != "none"
 
 
 def test_without_convergence_points_an_epoch_keeps_a_hundred_steps():

@@ -13,7 +13,9 @@ namespace {
 using testing::DoubleNear;
 using testing::ElementsAre;
 
-Traced doubt_named(const std::string& name, double sd) { return {0, {{&Parameter::named("runs.test." + name, sd), 1}}}; }
+Traced doubt_named(const std::string& name, double sd) {
+  return {0, {{&Parameter::named("runs.test." + name, sd), 1}}};
+}
 
 std::vector<double> shares_of(const std::vector<Traced>& figures) {
   return JointDraws(figures, Calibration(), 0).shares_largest();
