@@ -80,7 +80,7 @@ class BestFirst {
     for (const auto& [setting, score] : tried_) {
       if (std::isfinite(score)) leaders.emplace_back(score, setting);
     }
-    std::ranges::sort(leaders);
+    std::sort(leaders.begin(), leaders.end());
     leaders.resize(std::min(leaders.size(), kLeaders));
     const std::size_t before = tried_.size();
     for (const auto& [score, leader] : leaders) {
@@ -204,7 +204,7 @@ class BestFirst {
   /// The reason that is kept is that of the plainest setting, on the most nodes.
   void note_error(const Setting& setting, std::string error) {
     const Setting order{setting.model_parallel, setting.local_batch, -setting.nodes};
-    if (!error_.empty() && order >= order_of_error_) return;
+    if (!error_.empty() && !(order < order_of_error_)) return;
     order_of_error_ = order;
     error_ = std::move(error);
   }
@@ -310,7 +310,7 @@ Json best_setting(const SettingSearch& search, const Calibration& calibration, s
   try {
     SettingSearch plain{search.job, search.most_nodes, search.goal};
     if (search.goal == Goal::kFastest || !search.deadline) return BestFirst(plain, calibration, seed).run();
-    const Json fastest = best_setting({search.job, search.most_nodes}, calibration, seed);
+    Json fastest = best_setting({search.job, search.most_nodes}, calibration, seed);
     if (fastest.value("time_s", INFINITY) > search.deadline->value()) return best_setting(plain, calibration, seed);
     if (search.job.has("instances")) return fastest;
     BestFirst in_time(search, calibration, seed);

@@ -26,7 +26,8 @@ std::vector<Standing> rank_offers(std::span<const Assessment> offers, const Ques
   std::vector<Standing> standings;
   for (std::size_t i = 0; i < offers.size(); ++i) standings.push_back({i, Json::object()});
   const auto in_running = [&](const Standing& each) { return offers[each.offer].obstacle().empty(); };
-  const std::span<Standing> running(standings.begin(), std::ranges::stable_partition(standings, in_running).begin());
+  const std::span<Standing> running(standings.begin(),
+                                    std::stable_partition(standings.begin(), standings.end(), in_running));
   std::ranges::stable_sort(running, std::greater(),
                            [&](const Standing& each) { return offers[each.offer].merit(criterion).value(); });
   for (std::size_t place = 0; place < standings.size(); ++place)

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <compare>
 #include <map>
 #include <nlohmann/json.hpp>
 #include <optional>
@@ -18,7 +17,11 @@ struct Setting {
   Count local_batch = 1;  ///< Zero if it follows from the stated keys.
   Count nodes = 1;
 
-  auto operator<=>(const Setting&) const = default;
+  bool operator==(const Setting&) const = default;
+  bool operator<(const Setting& other) const {
+    return std::tie(model_parallel, local_batch, nodes) <
+           std::tie(other.model_parallel, other.local_batch, other.nodes);
+  }
 };
 
 /// The samples in an update with which a workload is taken to converge: from the first of its reference points to the

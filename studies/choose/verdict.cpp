@@ -175,12 +175,14 @@ std::vector<std::string> assumptions_of_choice(const Question& question, Criteri
                   "restarts and lost work, and a failed node is replaced at once.",
                   prices.lifetime / kYear, 100 * question.utilisation),
       fmt::format("Electricity costs {} for a kilowatt-hour{}, and the site draws {} times the machine's power.",
-                  economy(prices, {}, 0, unused).kwh_price, prices.kwh ? "" : " (a placeholder)", prices.pue),
+                  economy(prices, {}, 0, unused).kwh_price, prices.kwh ? "" : " (a placeholder)", prices.pue)};
+  sentences.emplace_back(
       "The whole-life cost is the purchase, the upkeep and the electricity, without discounting. Storage, switches and "
-      "support count only as far as an offer states them.",
+      "support count only as far as an offer states them.");
+  sentences.emplace_back(
       "Each workload takes the best of the open settings that converge and fit, as if its code could run them all. Its "
-      "instances start together, and again when the last has finished.",
-      "An offer's own figures are taken as its vendor states them."};
+      "instances start together, and again when the last has finished.");
+  sentences.emplace_back("An offer's own figures are taken as its vendor states them.");
   for (const MixPart& part : question.mix) {
     Json held = keys_of_job(part.scenario);
     held.erase("prices");
