@@ -3,6 +3,7 @@
 import json
 from collections import deque
 from concurrent.futures import Future
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -44,11 +45,9 @@ class RemotePoints:
         if not self._tasks:
             size = min(128, 1 << max(0, (total // 64).bit_length() - 1))  # The engine's own block.
             size = size if self._verb == "sweep" else 1
+            task = partial(predict_points, verb=self._verb)
             for start in range(first // size * size, total, size):
-                task = self._executor.submit(
-                    predict_points, self._arguments, max(first, start), start + size - 1, self._verb
-                )
-                self._tasks.append(task)
+                self._tasks.append(self._executor.submit(task, self._arguments, max(first, start), start + size - 1))
         return self._tasks.popleft().result()
 
     def close(self) -> None:

@@ -3,6 +3,7 @@
 import json
 from functools import reduce
 from operator import getitem
+from pathlib import Path
 from typing import Any
 
 import jinja2
@@ -13,7 +14,7 @@ from epochcast.report.numbers import as_text
 from epochcast.report.pictures import pictures_of
 
 _TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("epochcast.report"),
+    loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
     autoescape=True,
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,
