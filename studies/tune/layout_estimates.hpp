@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "models/parallel/update_bounds.hpp"
@@ -26,7 +27,7 @@ class LayoutEstimates {
   Seconds least_step(const Layout& layout, BoundDepth depth);
 
  private:
-  /// The job on fabric domains of which it uses so many nodes.
+  /// The job in one placement: on so many nodes of each fabric domain, and in so many rounds over the sites.
   struct Trial {
     Scenario job;
     std::optional<JobMachine> machine;
@@ -40,7 +41,7 @@ class LayoutEstimates {
   Calibration calibration_;
   std::uint64_t seed_;
   Notes unused_;
-  std::map<Count, Trial> trials_;
+  std::map<std::pair<Count, Count>, Trial> trials_;
   std::optional<JobGraph::Variation> variation_;  ///< It is usually the same in every layout.
 };
 
